@@ -1,0 +1,1 @@
+"""The commands. Each imports what it needs late, so that all start quickly."""

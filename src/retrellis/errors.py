@@ -1,0 +1,17 @@
+"""The errors that a user can cause. Commands print them without a traceback."""
+
+from os import PathLike
+
+
+class RetrellisError(Exception):
+    """Something is wrong with the user's files or settings; the message says what to do."""
+
+
+class FormatError(RetrellisError):
+    """A file is not what its format demands. `place` is such as "line 3" or "byte 28"."""
+
+    def __init__(self, path: str | PathLike[str], place: str | None, problem: str) -> None:
+        super().__init__(f"{path}, {place}: {problem}" if place else f"{path}: {problem}")
+        self.path = path
+        self.place = place
+        self.problem = problem

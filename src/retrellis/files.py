@@ -1,0 +1,64 @@
+"""Reading text, writing whole files or nothing, and digests of content."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from retrellis.errors import FormatError
+
+_DIGEST_DIGITS = 32  # hexadecimal: the first 128 bits of SHA-256
+
+
+def decode_text(data: bytes, source: str | Path) -> str:
+    """A user's text as editors save it: UTF-8, UTF-16 or Windows-1252. Lines end in LF."""
+    from charset_normalizer import from_bytes  # late: binary formats never need it
+
+    # The threshold is off because IPA and tables of numbers look like noise to the library.
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if match is None:
+        raise FormatError(source, None, "this is not text in UTF-8, UTF-16 or Windows-1252")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    return decode_text(path.read_bytes(), path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A seekable stream whose bytes become `path` only if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with temporary.open("x+b") as stream:
+            yield stream
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode())
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def digest_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_DIGEST_DIGITS]
+
+
+def digest_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:_DIGEST_DIGITS]
+
+
+def digest_value(value: object) -> str:
+    """The digest of anything that JSON can hold; the order of keys does not matter."""
+    return digest_bytes(json.dumps(value, sort_keys=True).encode())

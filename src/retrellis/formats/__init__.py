@@ -1,0 +1,1 @@
+"""Bytes to records and back, a module per format. Knows nothing of training."""
