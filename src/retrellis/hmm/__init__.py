@@ -1,0 +1,1 @@
+"""States, graphs and the trellis kernels. Takes only arrays and integer ids."""
