@@ -1,0 +1,89 @@
+"""NIST's time-marked files: `utterance channel start duration label [confidence]` in seconds.
+
+Durations are added and subtracted as decimals. In floats 0.1 + 0.2 is not 0.3, and neighbours
+would overlap or leave a gap.
+"""
+
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from pathlib import Path
+
+from retrellis.errors import FormatError, RetrellisError
+from retrellis.files import read_text
+from retrellis.formats.intervals import Interval, format_seconds
+
+_COMMENT = ";;"
+
+
+def read_ctm(path: Path) -> Iterator[tuple[str, list[Interval]]]:
+    """Utterances in order of first mention, each in order of time.
+
+    A recording that is labelled on several channels gives an utterance for each, named as Kaldi's
+    recipes do: `sw02001-A`, `sw02001-B`.
+    """
+    groups: dict[tuple[str, str], list[Interval]] = {}
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        fields = line.split()
+        if not fields or fields[0].startswith(_COMMENT):
+            continue
+        try:
+            interval = _parse_interval(fields)
+        except ValueError as error:
+            raise FormatError(path, f"line {number}", str(error)) from None
+        groups.setdefault((fields[0], fields[1]), []).append(interval)
+    num_channels = Counter(name for name, _ in groups)
+    for (name, channel), intervals in groups.items():
+        intervals.sort(key=lambda interval: interval[:2])
+        yield (name if num_channels[name] == 1 else f"{name}-{channel}"), intervals
+
+
+def _parse_interval(fields: list[str]) -> Interval:
+    if len(fields) < 5:
+        raise ValueError(
+            f"expected `utterance channel start duration label`, but found {len(fields)} fields"
+        )
+    if len(fields) > 5 and not _may_follow_label(fields[5]):
+        raise ValueError(f"{fields[5]!r} is not a confidence; a label cannot hold white space")
+    try:
+        start = float(fields[2])
+        end = float(Decimal(fields[2]) + Decimal(fields[3]))
+    except (ValueError, ArithmeticError):
+        start = end = math.nan
+    if not (math.isfinite(start) and math.isfinite(end)):
+        raise ValueError(f"the start {fields[2]!r} and duration {fields[3]!r} must be numbers")
+    if end < start:
+        raise ValueError(f"the duration {fields[3]} is negative")
+    return Interval(start, end, sys.intern(fields[4]))
+
+
+def _may_follow_label(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return field in ("NA", "<NA>") or field.startswith(_COMMENT)
+    return True
+
+
+def format_ctm(id: str, intervals: Iterable[Interval]) -> str:
+    """One utterance's lines, on channel 1. An interval with an empty label becomes a gap."""
+    if id.split() != [id] or id.startswith(_COMMENT):
+        raise RetrellisError(
+            f"the id {id!r} cannot go into a CTM file, where an id is one word without white "
+            f"space that does not start with {_COMMENT}; rename it, or choose another format"
+        )
+    lines = []
+    for start, end, label in intervals:
+        if not label:
+            continue
+        if label.split() != [label]:
+            raise RetrellisError(
+                f"the label {label!r} of {id} cannot go into a CTM file, because it holds white "
+                "space; rename it, or choose another format"
+            )
+        start_text = format_seconds(start)
+        duration = (Decimal(format_seconds(end)) - Decimal(start_text)).normalize()
+        lines.append(f"{id} 1 {start_text} {duration:f} {label}\n")
+    return "".join(lines)

@@ -1,0 +1,149 @@
+"""HTK's label files and master label files (MLF).
+
+A line is `start end name`, perhaps followed by a score and the names of higher levels, which are
+passed over. Of several alternatives, separated by `///`, the first is read.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from retrellis.errors import FormatError
+from retrellis.files import decode_text, read_text
+from retrellis.formats.intervals import Interval
+
+_TICKS_PER_SECOND = 10_000_000  # HTK counts in 100 ns
+_MLF_HEADER = "#!MLF!#"
+
+_STRING = re.compile(
+    r"""(?: "((?:[^"\\]|\\.)*+)" | '((?:[^'\\]|\\.)*+)' | (?!["'])((?:[^\s\\]|\\.)++) )(?!\S)""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r"((?:\\[0-3][0-7][0-7])+)|\\(.)")
+_NEEDS_NO_QUOTES = re.compile(r"""[^\s\\"'0-9.+\-\x00-\x1f][^\s\\\x00-\x1f]*""")
+_QUOTED_FORMS = {ord("\\"): "\\\\", ord('"'): '\\"'} | {code: f"\\{code:03o}" for code in range(32)}
+
+
+def read_htk(path: Path) -> list[Interval]:
+    lines = list(_read_lines(path))
+    if lines and lines[0][1].rstrip() == _MLF_HEADER:
+        raise FormatError(path, f"line {lines[0][0]}", "this is an MLF, not a single label file")
+    return _parse_labels(lines, path)
+
+
+def read_mlf(path: Path) -> Iterator[tuple[str, list[Interval]]]:
+    """The id of an utterance is its pattern without a leading `*/` and without the suffix."""
+    lines = _read_lines(path)
+    number, header = next(lines, (1, ""))
+    if header.rstrip() != _MLF_HEADER:
+        raise FormatError(path, f"line {number}", f"an MLF must start with {_MLF_HEADER}")
+    for number, line in lines:
+        if line.rstrip() == _MLF_HEADER:  # files that were joined with cat
+            continue
+        try:
+            id = _parse_pattern(line)
+        except ValueError as error:
+            raise FormatError(path, f"line {number}", str(error)) from None
+        body = []
+        for numbered_line in lines:
+            if numbered_line[1].rstrip() == ".":
+                break
+            body.append(numbered_line)
+        else:
+            problem = f"the file ends before the `.` that closes the labels of {id}"
+            raise FormatError(path, f"line {body[-1][0] if body else number}", problem)
+        yield id, _parse_labels(body, path)
+
+
+def _read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered. White space at the end may be escaped, so stays."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if content := line.lstrip():
+            yield number, content
+
+
+def _parse_pattern(line: str) -> str:
+    pattern, rest = _split_string(line)
+    if rest.startswith(("->", "=>")):
+        raise ValueError("this entry points to a folder; the MLF must hold the labels themselves")
+    if rest:
+        raise ValueError(f'expected a pattern such as "*/name.lab", but found {line[:60]!r}')
+    return re.sub(r"\.[^./]*\Z", "", pattern.removeprefix("*/"))
+
+
+def _parse_labels(lines: Iterable[tuple[int, str]], path: Path) -> list[Interval]:
+    intervals = []
+    for number, line in lines:
+        if line.rstrip() == "///":
+            break
+        try:
+            intervals.append(_parse_label(line))
+        except ValueError as error:
+            raise FormatError(path, f"line {number}", str(error)) from None
+    return intervals
+
+
+def _parse_label(line: str) -> Interval:
+    try:
+        start_text, end_text, rest = line.split(maxsplit=2)
+        start, end = float(start_text), float(end_text)
+    except ValueError:
+        raise ValueError(
+            f"expected `start end label`, but found {line[:60]!r}; "
+            "labels without both times give no boundaries"
+        ) from None
+    if not (start.is_integer() and end.is_integer()) or start < 0:
+        raise ValueError(f"times are whole numbers of 100 ns from 0, not {start_text} {end_text}")
+    if end < start:
+        raise ValueError(f"the label ends at {end_text}, before its start at {start_text}")
+    label = sys.intern(_split_string(rest)[0])
+    return Interval(start / _TICKS_PER_SECOND, end / _TICKS_PER_SECOND, label)
+
+
+def _split_string(text: str) -> tuple[str, str]:
+    """The value of the HTK string that `text` starts with, and what follows it."""
+    match = _STRING.match(text)
+    if match is None:
+        raise ValueError(
+            f"{text[:60]} has an unmatched quote or backslash; "
+            "to make one part of a name, put a backslash before it"
+        )
+    value = match[1] or match[2] or match[3] or ""
+    return _unescape(value) if "\\" in value else value, text[match.end() :].strip()
+
+
+@lru_cache(maxsize=4096)
+def _unescape(value: str) -> str:
+    def replace(escape: re.Match[str]) -> str:
+        if escape[2] is None:  # a run of octal escapes: the bytes of one or more letters
+            data = bytes(int(digits, 8) for digits in escape[1].split("\\")[1:])
+            try:
+                return decode_text(data, value)
+            except FormatError as error:
+                raise ValueError(f"{escape[1]}: {error.problem}") from None
+        if escape[2] in "01234567":
+            raise ValueError(f"in {value}, an octal escape needs three digits, from 000 to 377")
+        return escape[2]
+
+    return _ESCAPE.sub(replace, value)
+
+
+def format_htk(intervals: Iterable[Interval]) -> str:
+    return "".join(
+        f"{round(start * _TICKS_PER_SECOND)} {round(end * _TICKS_PER_SECOND)} "
+        f"{label if _NEEDS_NO_QUOTES.fullmatch(label) else _quote(label)}\n"
+        for start, end, label in intervals
+    )
+
+
+def format_mlf(utterances: Iterable[tuple[str, Iterable[Interval]]]) -> Iterator[str]:
+    """The header, then a piece of text for each id and its intervals."""
+    yield _MLF_HEADER + "\n"
+    for id, intervals in utterances:
+        yield f"{_quote(f'*/{id}.lab')}\n{format_htk(intervals)}.\n"
+
+
+def _quote(text: str) -> str:
+    return f'"{text.translate(_QUOTED_FORMS)}"'
