@@ -1,0 +1,180 @@
+"""The runs of many utterances in three arrays, so that short utterances cost no Python time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from retrellis.errors import RetrellisError
+from retrellis.formats.runs import Runs
+
+Integers = NDArray[np.int64]
+
+MAX_U32 = 2**32 - 1  # the largest label, and the most frames, that ICSI's files can hold
+_PIECE_FRAMES = 2**15  # a piece's rows stay in the processor's cache
+
+
+def edges(sizes: ArrayLike) -> Integers:
+    """Where each of several things starts when they are laid end to end, then the total."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def spread(starts: Integers, sizes: Integers, step: int = 1) -> Integers:
+    """`sizes[0]` numbers counting up from `starts[0]`, then `sizes[1]` from `starts[1]`, ..."""
+    bounds = edges(sizes) * step
+    numbers = np.repeat(starts - bounds[:-1], sizes)
+    numbers += np.arange(0, bounds[-1], step)
+    return numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some consecutive frames of a batch, as runs. It may start and end inside an utterance."""
+
+    labels: Integers  # (runs, columns)
+    lengths: Integers  # (runs,) frames
+    utterances: Integers  # (runs,) positions in the batch
+    first_frames: Integers  # (runs,) counted from the utterance's start
+
+
+@dataclass(frozen=True, eq=False)
+class LabelBatch:
+    """Whole utterances. Only a pfile brings more than one column of labels."""
+
+    labels: Integers  # (runs, columns)
+    lengths: Integers  # (runs,) frames, each at least 1
+    run_edges: Integers  # (utterances + 1,) each utterance's first run, then the number of runs
+    ids: Sequence[str] | None = None
+    open_ended: bool = False  # silence that the file does not mention may follow each utterance
+
+    @classmethod
+    def from_runs(
+        cls, utterances: Sequence[Runs], ids: Sequence[str] | None = None, open_ended: bool = False
+    ) -> "LabelBatch":
+        nothing = np.zeros(0, np.int64)
+        labels = np.concatenate([nothing, *(runs.labels for runs in utterances)])
+        lengths = np.concatenate([nothing, *(runs.lengths for runs in utterances)])
+        run_edges = edges([len(runs.labels) for runs in utterances])
+        batch = cls(labels[:, None], lengths, run_edges, ids, open_ended)
+        return batch.with_lengths(lengths)
+
+    @classmethod
+    def from_frames(cls, labels: Integers, num_frames: Integers) -> "LabelBatch":
+        """From labels of shape (frames, columns) and the length of each utterance."""
+        return cls(labels, np.ones(len(labels), np.int64), edges(num_frames)).joined()
+
+    @classmethod
+    def concatenate(cls, batches: Sequence["LabelBatch"]) -> "LabelBatch":
+        """One or more batches from the same kind of file as one."""
+        first = batches[0]
+        return cls(
+            np.concatenate([batch.labels for batch in batches]),
+            np.concatenate([batch.lengths for batch in batches]),
+            edges(np.concatenate([batch.num_runs for batch in batches])),
+            None if first.ids is None else [id for batch in batches for id in batch.ids or ()],
+            first.open_ended,
+        )
+
+    def __len__(self) -> int:
+        return len(self.run_edges) - 1
+
+    @property
+    def num_columns(self) -> int:
+        return int(self.labels.shape[1])
+
+    @cached_property
+    def num_runs(self) -> Integers:
+        """(utterances,)"""
+        return np.diff(self.run_edges)
+
+    @cached_property
+    def run_frames(self) -> Integers:
+        """(runs + 1,) each run's first frame, counted through the whole batch, then the total."""
+        return edges(self.lengths)
+
+    @cached_property
+    def frame_edges(self) -> Integers:
+        """(utterances + 1,) each utterance's first frame, counted likewise, then the total."""
+        return self.run_frames[self.run_edges]
+
+    @cached_property
+    def num_frames(self) -> Integers:
+        """(utterances,)"""
+        return np.diff(self.frame_edges)
+
+    def single_column(self) -> Integers:
+        if self.num_columns != 1:
+            raise RetrellisError(
+                f"there are {self.num_columns} columns of labels where only one can be used; "
+                "choose it with labcat's -lr"
+            )
+        return self.labels[:, 0]
+
+    def utterances(self) -> Iterator[Runs]:
+        labels = self.single_column()
+        for start, stop in pairwise(self.run_edges.tolist()):
+            yield Runs(labels[start:stop], self.lengths[start:stop])
+
+    def take(self, positions: Integers) -> "LabelBatch":
+        """The utterances at `positions`, which may repeat, in that order."""
+        sizes = self.num_runs[positions]
+        runs = spread(self.run_edges[positions], sizes)
+        ids = None if self.ids is None else [self.ids[at] for at in positions.tolist()]
+        return LabelBatch(self.labels[runs], self.lengths[runs], edges(sizes), ids, self.open_ended)
+
+    def with_lengths(self, lengths: Integers) -> "LabelBatch":
+        """The same runs with other lengths, less those that are left without a frame."""
+        kept = lengths > 0
+        run_edges = edges(kept)[self.run_edges]
+        return replace(self, labels=self.labels[kept], lengths=lengths[kept], run_edges=run_edges)
+
+    def joined(self) -> "LabelBatch":
+        """With neighbouring runs of the same label made one, within each utterance."""
+        is_start = np.ones(len(self.lengths) + 1, bool)
+        is_start[1:-1] = (self.labels[1:] != self.labels[:-1]).any(axis=1)
+        is_start[self.run_edges] = True
+        starts = np.flatnonzero(is_start)
+        return replace(
+            self,
+            labels=self.labels[starts[:-1]],
+            lengths=np.diff(self.run_frames[starts]),
+            run_edges=np.searchsorted(starts, self.run_edges),
+        )
+
+    def pieces(self) -> Iterator[Piece]:
+        """Every frame in order, in pieces of bounded size however long a run is."""
+        utterances = np.repeat(np.arange(len(self)), self.num_runs)
+        total = int(self.run_frames[-1])
+        for start in range(0, total, _PIECE_FRAMES):
+            stop = min(start + _PIECE_FRAMES, total)
+            first, last = np.searchsorted(self.run_frames, (start, stop - 1), "right") - 1
+            runs = slice(first, last + 1)
+            bounds = self.run_frames[first : last + 2].copy()
+            bounds[0], bounds[-1] = start, stop
+            first_frames = bounds[:-1] - self.frame_edges[utterances[runs]]
+            yield Piece(self.labels[runs], np.diff(bounds), utterances[runs], first_frames)
+
+    def check_storable(self, format: str, first_number: int, max_label: int) -> None:
+        """Refuse what ICSI's binary formats cannot hold. Utterances count from `first_number`."""
+        if not self.num_runs.all():
+            name = self.name(int(self.num_runs.argmin()), first_number)
+            raise RetrellisError(f"utterance {name} has no frames, which {format} cannot hold")
+        self.check_labels(format, first_number, max_label)
+
+    def check_labels(self, format: str, first_number: int, max_label: int) -> None:
+        if self.labels.size and not 0 <= self.labels.min() <= self.labels.max() <= max_label:
+            run, column = np.argwhere((self.labels < 0) | (self.labels > max_label))[0]
+            raise RetrellisError(
+                f"utterance {self.name(self.utterance_of(run), first_number)} has the label "
+                f"{self.labels[run, column]}, but this {format} file holds only 0 to {max_label}"
+            )
+
+    def utterance_of(self, run: int) -> int:
+        return int(np.searchsorted(self.run_edges, run, "right")) - 1
+
+    def name(self, position: int, first_number: int) -> str:
+        """An utterance's id, or its number in a file where this batch starts at `first_number`."""
+        return str(first_number + position) if self.ids is None else self.ids[position]

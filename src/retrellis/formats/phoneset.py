@@ -1,0 +1,47 @@
+"""ICSI's phoneset: the number of symbols, then a symbol and its index on each line."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from retrellis.errors import FormatError, RetrellisError
+from retrellis.files import read_text, write_text
+
+
+def read_phoneset(path: Path) -> tuple[str, ...]:
+    """The symbols in order. As in QuickNet, a symbol's place is its index, whatever follows it."""
+    lines = read_text(Path(path)).rstrip().split("\n")
+    if not re.fullmatch("[0-9]{1,9}", lines[0].strip()):
+        problem = f"a phoneset starts with the number of its symbols, not {lines[0][:40]!r}"
+        raise FormatError(path, "line 1", problem)
+    count = int(lines[0])
+    line_of: dict[str, int] = {}
+    for number, line in enumerate(lines[1:], 2):
+        fields = line.split()
+        if not fields:
+            problem = "a blank line leaves the later symbols' indices in doubt; remove it"
+        elif len(fields) > 2 or "\0" in line or not "".join(fields[1:] or "0").isdecimal():
+            problem = f"expected a symbol without spaces and perhaps its index, not {line[:40]!r}"
+        elif fields[0] in line_of:
+            problem = f"{fields[0]!r} is on line {line_of[fields[0]]} too; rename one of them"
+        elif len(line_of) == count:
+            problem = f"there are more symbols than the {count} that line 1 announces"
+        else:
+            line_of[fields[0]] = number
+            continue
+        raise FormatError(path, f"line {number}", problem)
+    if count and not line_of:
+        raise FormatError(path, "line 2", f"none of the {count} symbols is here")
+    return tuple(line_of)
+
+
+def write_phoneset(path: Path, symbols: Sequence[str]) -> None:
+    seen = set()
+    for symbol in symbols:
+        if symbol.split() != [symbol] or "\0" in symbol:
+            raise RetrellisError(f"{path}: a phone cannot be empty or hold spaces, as {symbol!r}")
+        if symbol in seen:
+            raise RetrellisError(f"{path}: the phone {symbol!r} would be listed twice")
+        seen.add(symbol)
+    lines = "".join(f"{symbol} {index}\n" for index, symbol in enumerate(symbols))
+    write_text(Path(path), f"{len(symbols)}\n{lines}")
