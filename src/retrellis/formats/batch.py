@@ -118,6 +118,10 @@ class LabelBatch:
         for start, stop in pairwise(self.run_edges.tolist()):
             yield Runs(labels[start:stop], self.lengths[start:stop])
 
+    def named_utterances(self) -> Iterator[tuple[str, Runs]]:
+        assert self.ids is not None, "the utterances have not been named"
+        return zip(self.ids, self.utterances(), strict=True)
+
     def take(self, positions: Integers) -> "LabelBatch":
         """The utterances at `positions`, which may repeat, in that order."""
         sizes = self.num_runs[positions]

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.formats.batch import MAX_U32, Integers, LabelBatch, edges, spread
+from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.runs import Runs
 
 _HEADER = struct.Struct(">4s6I")
@@ -40,11 +41,11 @@ class _Header:
 
 
 def read_ilab(path: Path) -> Iterator[Runs]:
-    for batch in read_ilab_batches(path):
+    for batch in _read_batches(path):
         yield from batch.utterances()
 
 
-def read_ilab_batches(path: Path, *, use_index: bool = True) -> Iterator[LabelBatch]:
+def _read_batches(path: Path, *, use_index: bool = True) -> Iterator[LabelBatch]:
     """Every utterance, checked against the header and, with `use_index`, against the index."""
     with Path(path).open("rb") as stream:
         header = _read_header(stream, path, use_index)
@@ -231,7 +232,7 @@ class IlabWriter:
         self._stream.seek(end)
 
     def write(self, runs: Runs) -> None:
-        """Add an utterance. Utterances are coded in groups, so a refusal may come a little later."""
+        """Add an utterance. They are coded in groups, so a refusal may come a little later."""
         self._waiting.append(Runs(runs.labels.copy(), runs.lengths.copy()))
         if len(self._waiting) == _UTTERANCES_PER_WRITE:
             self._flush()
@@ -279,9 +280,11 @@ def _encode(batch: LabelBatch, first_number: int, label_bytes: int) -> tuple[byt
     return data.tobytes(), starts[:-1]
 
 
-def write_ilab_batches(
-    stream: BinaryIO, batches: Iterable[LabelBatch], *, indexed: bool = True
-) -> None:
+def from_ilab(path: Path, settings: LabelSettings) -> Iterator[LabelBatch]:
+    return _read_batches(path, use_index=settings.indexed)
+
+
+def to_ilab(stream: BinaryIO, batches: Iterable[LabelBatch], settings: LabelSettings) -> None:
     """Write with the narrowest labels that hold the largest one, which is known only at the end."""
     with tempfile.SpooledTemporaryFile(2**24) as waiting:
         max_label = num_batches = num_utterances = 0
@@ -293,6 +296,6 @@ def write_ilab_batches(
             num_batches += 1
             num_utterances += len(batch)
         waiting.seek(0)
-        with IlabWriter(stream, max_label, indexed=indexed) as writer:
+        with IlabWriter(stream, max_label, indexed=settings.indexed) as writer:
             for _ in range(num_batches):
                 writer.write_batch(LabelBatch(np.load(waiting), np.load(waiting), np.load(waiting)))

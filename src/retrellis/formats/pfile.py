@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.formats.batch import MAX_U32, Integers, LabelBatch, edges, spread
+from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.pfile_header import (
     HEADER_BYTES,
     MAX_COLUMNS,
@@ -226,12 +227,14 @@ class PfileWriter:
             raise RetrellisError(f"a pfile holds at most {MAX_U32} frames")
 
 
-def write_pfile_batches(
-    stream: BinaryIO, batches: Iterable[LabelBatch], *, indexed: bool = True
-) -> None:
+def from_pfile(path: Path, settings: LabelSettings) -> Iterator[LabelBatch]:
+    return Pfile(path, use_index=settings.indexed).label_batches()
+
+
+def to_pfile(stream: BinaryIO, batches: Iterable[LabelBatch], settings: LabelSettings) -> None:
     """A pflab, with as many columns of labels as the batches have."""
     rest = iter(batches)
     first = next(rest, LabelBatch.from_runs([]))
-    with PfileWriter(stream, 0, first.num_columns, indexed=indexed) as writer:
+    with PfileWriter(stream, 0, first.num_columns, indexed=settings.indexed) as writer:
         for batch in chain([first], rest):
             writer.write_batch(batch)

@@ -7,32 +7,35 @@ from pathlib import Path
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text, write_text
 
+_SYMBOL_LINE = re.compile(r"([^\s\x00]+)(?:\s+-?[0-9]+)?")
 
-def read_phoneset(path: Path) -> tuple[str, ...]:
+
+def read_phoneset(path: Path, *, allow_repeats: bool = False) -> tuple[str, ...]:
     """The symbols in order. As in QuickNet, a symbol's place is its index, whatever follows it."""
     lines = read_text(Path(path)).rstrip().split("\n")
     if not re.fullmatch("[0-9]{1,9}", lines[0].strip()):
         problem = f"a phoneset starts with the number of its symbols, not {lines[0][:40]!r}"
         raise FormatError(path, "line 1", problem)
-    count = int(lines[0])
+    count = int(lines[0].strip())
+    symbols: list[str] = []
     line_of: dict[str, int] = {}
     for number, line in enumerate(lines[1:], 2):
-        fields = line.split()
-        if not fields:
+        match = _SYMBOL_LINE.fullmatch(line.strip())
+        if not line.strip():
             problem = "a blank line leaves the later symbols' indices in doubt; remove it"
-        elif len(fields) > 2 or "\0" in line or not "".join(fields[1:] or "0").isdecimal():
+        elif match is None:
             problem = f"expected a symbol without spaces and perhaps its index, not {line[:40]!r}"
-        elif fields[0] in line_of:
-            problem = f"{fields[0]!r} is on line {line_of[fields[0]]} too; rename one of them"
-        elif len(line_of) == count:
+        elif line_of.setdefault(match[1], number) != number and not allow_repeats:
+            problem = f"{match[1]!r} is on line {line_of[match[1]]} too; rename one of them"
+        elif len(symbols) == count:
             problem = f"there are more symbols than the {count} that line 1 announces"
         else:
-            line_of[fields[0]] = number
+            symbols.append(match[1])
             continue
         raise FormatError(path, f"line {number}", problem)
-    if count and not line_of:
+    if count and not symbols:
         raise FormatError(path, "line 2", f"none of the {count} symbols is here")
-    return tuple(line_of)
+    return tuple(symbols)
 
 
 def write_phoneset(path: Path, symbols: Sequence[str]) -> None:

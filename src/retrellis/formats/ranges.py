@@ -25,7 +25,7 @@ def parse_range(text: str, length: int) -> list[int]:
     items, missing = Range(text).select(length)
     if missing is not None:
         raise RetrellisError(f"the range {text!r} asks for {missing}, but {describe_items(length)}")
-    return [int(item) for item in items]
+    return list(items.tolist())
 
 
 def describe_items(length: int) -> str:

@@ -1,0 +1,53 @@
+"""Phone symbols and the labels that stand for them."""
+
+import re
+from collections.abc import Sequence
+
+from retrellis.formats.batch import MAX_U32
+
+SILENCE_SYMBOLS = ("sil", "h#", "SIL", "pau", "sp", "#")  # in order of preference
+
+
+class SymbolTable:
+    """A phoneset. With `grows`, an unknown symbol is appended to it instead of being an error."""
+
+    def __init__(self, phoneset: Sequence[str] = (), *, grows: bool = False) -> None:
+        self.symbols = list(phoneset)
+        self.num_given = len(phoneset)  # labels from here on are not the phoneset's
+        self.grows = grows
+        self._labels: dict[str, int] = {}
+        for label, symbol in enumerate(phoneset):
+            self._labels.setdefault(symbol, label)
+
+    def __contains__(self, symbol: str) -> bool:
+        return symbol in self._labels
+
+    @property
+    def added(self) -> list[str]:
+        """The symbols that were appended, in the order in which they were met."""
+        return self.symbols[self.num_given :]
+
+    def label(self, symbol: str) -> int | None:
+        """None for an unknown symbol. In a fixed table without symbols, each number is itself."""
+        if symbol not in self._labels:
+            if not self.grows:
+                return None if self.symbols else parse_label(symbol)
+            self._labels[symbol] = len(self.symbols)
+            self.symbols.append(symbol)
+        return self._labels[symbol]
+
+    def symbol(self, label: int) -> str:
+        """The number itself, for a label beyond the table."""
+        return self.symbols[label] if 0 <= label < len(self.symbols) else str(label)
+
+    def describe_unknown(self, symbol: str) -> str:
+        if self.num_given:
+            return f"{symbol[:40]!r} is not in the phoneset"
+        return f"{symbol[:40]!r} is not a label's number, and no phoneset was given to look it up"
+
+
+def parse_label(text: str) -> int | None:
+    """A 32-bit label written as a number. As in QuickNet, -1 is the largest."""
+    if re.fullmatch("[-+]?[0-9]{1,10}", text) and -(2**31) <= int(text) <= MAX_U32:
+        return int(text) & MAX_U32
+    return None
