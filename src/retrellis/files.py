@@ -17,8 +17,10 @@ def decode_text(data: bytes, source: str | Path) -> str:
     """A user's text as editors save it: UTF-8, UTF-16 or Windows-1252. Lines end in LF."""
     from charset_normalizer import from_bytes  # late: binary formats never need it
 
-    # The threshold is off because IPA and tables of numbers look like noise to the library.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    # IPA and tables of numbers look like noise to the library's statistics, so they are not
+    # heeded: every reading that decodes is kept, and UTF-8, which is no accident, comes first.
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    match = min(readings, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
     if match is None:
         raise FormatError(source, None, "this is not text in UTF-8, UTF-16 or Windows-1252")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -20,7 +20,6 @@ def test_the_golden_file_is_rewritten_exactly(tmp_path):
     assert (tmp_path / "a").read_bytes() == TOY.read_bytes()
 
 
-@pytest.mark.xfail(reason="decode_text takes some short UTF-8 texts for Windows-1252")
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.text("aAʃəŋ̃ː#@\\\"'019_-", min_size=1, max_size=4), unique=True))
 def test_any_symbols_survive(tmp_path_factory, symbols):
