@@ -15,3 +15,12 @@ class FormatError(RetrellisError):
         self.path = path
         self.place = place
         self.problem = problem
+
+
+def explain(cause: Exception) -> str:
+    """One message for the user, without a traceback."""
+    if isinstance(cause, RetrellisError):
+        return str(cause)
+    if isinstance(cause, OSError) and cause.strerror:
+        return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
+    return "out of memory" if isinstance(cause, MemoryError) else repr(cause)

@@ -53,7 +53,7 @@ def silence_label(settings: LabelSettings) -> int:
         lack = f"the phoneset has none of {' '.join(SILENCE_SYMBOLS)}"
         raise ValueError(
             f"{lack if table.num_given else 'there is no phoneset'}; "
-            "say which label is silence (labcat's -silence)"
+            "say which label is silence (the silence_phone setting, or labcat's -silence)"
         )
     label = table.label(symbol)
     if label is None:

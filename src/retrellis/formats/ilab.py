@@ -199,13 +199,17 @@ def _check_totals(path: Path, header: _Header, offset: int, utterances: int, fra
 class IlabWriter:
     """Writes to a seekable stream. The file is complete when the `with` block ends."""
 
-    def __init__(self, stream: BinaryIO, max_label: int, *, indexed: bool = True) -> None:
+    def __init__(
+        self, stream: BinaryIO, max_label: int, *, indexed: bool = True, join: bool = True
+    ) -> None:
+        """ICSI's tools `join` neighbouring runs of one label, which loses a phone said twice."""
         if not 0 <= max_label <= MAX_U32:
             raise RetrellisError(f"an ilab file holds labels 0 to {MAX_U32}, not {max_label}")
         self._stream = stream
         self._max_label = max_label
         self._label_bytes = max(1, (int(max_label).bit_length() + 7) // 8)
         self._indexed = indexed
+        self._join = join
         self._origin = stream.tell()
         self._size = _HEADER.size  # bytes so far
         self._num_utterances = 0
@@ -240,7 +244,8 @@ class IlabWriter:
     def write_batch(self, batch: LabelBatch) -> None:
         self._flush()
         batch.check_storable("ilab", self._num_utterances, self._max_label)
-        data, starts = _encode(batch.joined(), self._num_utterances, self._label_bytes)
+        batch = batch.joined() if self._join else batch
+        data, starts = _encode(batch, self._num_utterances, self._label_bytes)
         self._positions += (self._size + starts).astype(">u4").tobytes()
         self._lengths += batch.num_frames.astype(">u4").tobytes()
         self._size += len(data)

@@ -66,6 +66,10 @@ class Range:
         self.text = text
         self._terms = list(_parse_terms(text, ()))
 
+    def __repr__(self) -> str:
+        """The terms, with those of any @file."""
+        return f"Range({self._terms})"
+
     @property
     def is_all(self) -> bool:
         """Whether it picks every item in order, so that their number need not be known."""

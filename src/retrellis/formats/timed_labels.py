@@ -55,7 +55,8 @@ def _choose_tier(grid: TextGrid, name: str | None, path: Path) -> Tier:
         found = ", ".join(repr(tier.name) for tier in tiers) or "none"
         wanted = "holds the phones" if name is None else f"is called {name!r}"
         problem = f"cannot tell which one interval tier {wanted}; there are: {found}"
-        raise FormatError(path, None, f"{problem}. Say which tier to use (labcat's -tier)")
+        advice = "Say which tier to use (the labels_tier setting, or labcat's -tier)"
+        raise FormatError(path, None, f"{problem}. {advice}")
     return chosen[0]
 
 

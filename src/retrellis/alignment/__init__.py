@@ -1,0 +1,1 @@
+"""The saved aligner, and what it gives: boundaries, confidence and exports."""

@@ -1,0 +1,74 @@
+"""From an utterance's frame scores to its alignment: search, place the edges, refine them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.alignment.record import Alignment, spread_states
+from retrellis.alignment.refine import Signal, refine_edges
+from retrellis.alignment.spec import Spec
+from retrellis.hmm.edges import expected_durations
+from retrellis.hmm.graph import Topology
+from retrellis.hmm.phone_graph import NO_WORD, PhoneGraph
+from retrellis.hmm.search import Scores, search
+from retrellis.inference.batcher import Input, Matrix
+
+
+class Task(NamedTuple):
+    input: Input  # normalised
+    signal: Signal
+    graph: PhoneGraph
+    num_samples: int
+
+
+class Placed(NamedTuple):
+    alignment: Alignment
+    score: float  # of the best path
+    best_phones: NDArray[np.int64]  # (frames,) each frame's likeliest, whatever the transcript
+    reach: int | None  # states each side of the guide; None if the search was exact
+
+
+def place(task: Task, scores: Scores, spec: Spec, topology: Topology, refinement: float) -> Placed:
+    num_frames, size = len(task.input.features), spec.states_per_phone
+    graph, path, reach = search(task.graph, topology, scores, num_frames, spec.silence)
+    classes = graph.classes[path.states]
+    best, gaps = np.empty(num_frames, np.int64), np.empty(num_frames)
+
+    def watched() -> Iterator[Matrix]:
+        start = 0
+        for piece in scores():
+            rows, frames = np.arange(len(piece)), slice(start, start + len(piece))
+            best[frames] = piece[:, : spec.num_classes].argmax(axis=1)
+            gaps[frames] = piece[rows, classes[frames]] - piece[rows, best[frames]]
+            start += len(piece)
+            yield piece
+
+    states, lasting = expected_durations(graph, path.states, watched())
+
+    nodes, node_of_state = np.unique(states // size, return_inverse=True)
+    phones, words = task.graph.phones[nodes], task.graph.words[nodes]
+    is_new = np.ones(len(nodes), bool)  # the garbage phones of one word become one
+    is_new[1:] = (words[1:] != words[:-1]) | (words[1:] == NO_WORD)
+    is_new[1:] |= (phones[1:] != spec.garbage) | (phones[:-1] != spec.garbage)
+    durations = np.zeros((int(is_new.sum()), size))
+    np.add.at(durations, ((np.cumsum(is_new) - 1)[node_of_state], states % size), lasting)
+
+    edges = np.concatenate(([0], np.cumsum(durations.sum(axis=1)))) * spec.clock.shift
+    refined = _a_frame_apart(refine_edges(edges, task.signal, refinement), task, spec)
+    starts = np.searchsorted(path.states, nodes[is_new] * size)
+    mean_gaps = np.add.reduceat(np.minimum(gaps, 0), starts) / np.diff(starts, append=num_frames)
+    confidence = np.exp(mean_gaps).astype(np.float32)
+    alignment = Alignment(
+        phones[is_new], words[is_new], spread_states(refined, durations), confidence
+    )
+    return Placed(alignment, path.score, best // size, reach)
+
+
+def _a_frame_apart(edges: NDArray[np.float64], task: Task, spec: Spec) -> NDArray[np.int64]:
+    """Whole samples from 0 to the utterance's end, such that every phone keeps a frame."""
+    least = spec.clock.frames_to_samples(np.arange(len(edges)))
+    room = int(spec.clock.frames_to_samples(len(task.input.features)) - least[-1])
+    spare = np.maximum.accumulate(np.clip(np.rint(edges).astype(np.int64) - least, 0, room))
+    return np.append((least + spare)[:-1], task.num_samples)

@@ -1,0 +1,87 @@
+"""What stays the same through an experiment: the phones, their states, and the frames."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from retrellis.corpus.lexicon import Lexicon
+from retrellis.features.normalise import Moments
+from retrellis.features.preproc import Preproc
+from retrellis.hmm.graph import Topology
+from retrellis.hmm.phone_graph import PhoneGraph, Variant, transcript_graph
+from retrellis.models.protocol import NO_TARGET
+from retrellis.timebase import Clock
+
+GARBAGE = "spn"  # the phone of a word whose sound is not known, named as in Kaldi and MFA
+_MAX_GARBAGE_PHONES = 12
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    phoneset: tuple[str, ...]
+    silence: int | None  # its place in the phoneset
+    states_per_phone: int
+    skip_weight: float | None  # see Topology
+    pause_weight: float  # of silence between words
+    clock: Clock
+    preproc: Preproc | None  # None for a user's own features
+    moments: Moments  # of the whole corpus
+
+    @property
+    def width(self) -> int:
+        return len(self.moments.sums)
+
+    @property
+    def plain_columns(self) -> int:
+        return self.preproc.cepstra if self.preproc else self.width
+
+    @cached_property
+    def phone_numbers(self) -> dict[str, int]:
+        """Garbage has a number even if the phoneset does not list it: the one after the last."""
+        return {GARBAGE: len(self.phoneset)} | {name: n for n, name in enumerate(self.phoneset)}
+
+    @property
+    def garbage(self) -> int:
+        return self.phone_numbers[GARBAGE]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.phoneset) * self.states_per_phone
+
+    def target_classes(self) -> NDArray[np.int64]:
+        """(phones + 1, states) what a model is trained to tell apart."""
+        classes = np.arange(self.num_classes + self.states_per_phone)
+        classes = classes.reshape(-1, self.states_per_phone)
+        classes[[self.garbage, -1]] = NO_TARGET
+        return classes
+
+    def topology(self, is_trained: NDArray[np.bool_] | None = None) -> Topology:
+        """Garbage, and the phones that no frame trained, read one more column of scores."""
+        classes = self.target_classes()
+        if is_trained is not None:
+            classes[:-1][~is_trained.reshape(-1, self.states_per_phone).any(axis=1)] = NO_TARGET
+        return Topology(np.where(classes == NO_TARGET, self.num_classes, classes), self.skip_weight)
+
+    def graph(self, words: Sequence[str], lexicon: Lexicon) -> PhoneGraph:
+        assert self.silence is not None, "an experiment with words has a phone for silence"
+        variants = {word: self._variants(word, lexicon) for word in set(words)}
+        return transcript_graph([variants[word] for word in words], self.silence, self.pause_weight)
+
+    def _variants(self, word: str, lexicon: Lexicon) -> list[Variant]:
+        variants = [
+            Variant(
+                [self.phone_numbers.get(p, self.garbage) for p in phones], math.log(probability)
+            )
+            for phones, probability in lexicon.pronounce(word)
+        ]
+        return variants or [Variant([self.garbage] * garbage_length(word))]
+
+
+def garbage_length(word: str) -> int:
+    """Phones. Several in a row give an unknown word a likely length; they are joined afterwards."""
+    return min(max(2 * len(word) // 3, 2), _MAX_GARBAGE_PHONES)

@@ -1,0 +1,127 @@
+"""The `retrellis` command."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from retrellis.errors import RetrellisError, explain
+
+
+class _TakesSnakemakeOptions(click.Command):
+    """All that follows `--` is Snakemake's, even where CONFIG was left out."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["options"] = args[end + 1 :]
+        return rest
+
+
+def _check_cores(_: click.Context, __: click.Parameter, cores: str) -> str:
+    if cores != "all" and not (cores.isdecimal() and int(cores)):
+        raise click.BadParameter(f"{cores!r} is neither a number from 1 nor 'all'")
+    return cores
+
+
+_cores_option = click.option(
+    "--cores", default="all", metavar="N", callback=_check_cores, help="By default, all."
+)
+
+
+def _experiment_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(
+        [
+            click.argument("config", required=False, type=click.Path(exists=True, path_type=Path)),
+            click.option("--corpus", metavar="DIR", help="Recordings and their transcripts."),
+            click.option("--lexicon", metavar="FILE", help="A word and its phones on each line."),
+            click.option("--basedir", metavar="DIR", help="Where results go; by default, results."),
+            _cores_option,
+            click.option("--profile", metavar="NAME", help="A Snakemake profile."),
+            click.option(
+                "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any setting."
+            ),
+        ]
+    ):
+        command = option(command)
+    return command
+
+
+def _launch(
+    target: str,
+    config: Path | None,
+    assignments: tuple[str, ...],
+    cores: str,
+    profile: str | None,
+    options: list[str],
+    **paths: str | None,
+) -> None:
+    from retrellis.cli.launch import launch
+    from retrellis.cli.settings import gather_settings
+
+    settings = gather_settings(config, paths, assignments)
+    launch(settings, target, cores=cores, profile=profile, options=options)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="retrellis")
+def cli() -> None:
+    """Train an acoustic model on your own speech, and align it."""
+
+
+@cli.command(cls=_TakesSnakemakeOptions)
+@_experiment_options
+def run(**arguments: Any) -> None:
+    """Check, train, align and export. Options after -- go to Snakemake."""
+    _launch("all", **arguments)
+
+
+@cli.command(cls=_TakesSnakemakeOptions)
+@_experiment_options
+def check(**arguments: Any) -> None:
+    """Run every check, and train nothing."""
+    _launch("check", **arguments)
+
+
+@cli.command()
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False))
+@_cores_option
+def demo(folder: str, cores: str) -> None:
+    """Train on a small synthetic corpus. Results go to DIR/results."""
+    from retrellis.cli.launch import launch
+    from retrellis.experiment.workflow import demo_settings
+
+    launch(demo_settings({"basedir": str(Path(folder, "results"))}), "all", cores=cores)
+
+
+@cli.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--search",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="For labels that were copied: the results to look for them in.",
+)
+def lineage(file: Path, search: Path | None) -> None:
+    """Print the digests of all that made a model or a label file."""
+    from retrellis.experiment.lineage import describe, find_lineage
+
+    click.echo("\n".join(describe(find_lineage(file, search))))
+
+
+@cli.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def labcat(arguments: tuple[str, ...]) -> None:
+    """Convert and edit label files, as ICSI's labcat does."""
+    from retrellis.cli.labcat import main
+
+    main(list(arguments))
+
+
+def main() -> None:
+    try:
+        cli()
+    except (RetrellisError, OSError, MemoryError) as cause:
+        click.echo(explain(cause), err=True)
+        sys.exit(1)

@@ -1,0 +1,76 @@
+"""The settings that a command line gives: a config file, and options over it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from retrellis.errors import FormatError, RetrellisError
+from retrellis.experiment.config import Config
+from retrellis.experiment.validation import ALIASES
+from retrellis.files import read_text
+
+# These are text as typed, where YAML would read 1:30 as 90, or {exp}/{name} as a broken mapping.
+_TEXT = {"train_list", "test_list", "mname", "miname", "log", "exp", "silence_phone", "labels_tier"}
+
+
+def gather_settings(
+    file: Path | None, options: Mapping[str, str | None], assignments: Sequence[str]
+) -> dict[str, Any]:
+    settings = {} if file is None else _read_config(file)
+    changes: list[tuple[list[str], Any]] = [([k], v) for k, v in options.items() if v is not None]
+    changes += map(_parse_assignment, assignments)
+    for (first, *rest), value in changes:
+        key = ALIASES.get(first, first)
+        for alias in (name for name in list(settings) if ALIASES.get(name) == key):
+            settings[key] = settings.pop(alias)
+        if rest and key == "schedule" and key not in settings:
+            settings[key] = [{"model": step.model} for step in Config().schedule]
+        _assign(settings, [key, *rest], value)
+    return settings
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    if path.is_dir():
+        raise RetrellisError(
+            f"{path} is a folder, not a config file; did you mean --corpus {path}?"
+        )
+    text = read_text(path)
+    try:
+        settings = yaml.safe_load(text)
+    except yaml.YAMLError as cause:
+        mark, problem = getattr(cause, "problem_mark", None), getattr(cause, "problem", cause)
+        advice = "indent with spaces, and put a value that starts with { or @ in quotes"
+        place = f"line {mark.line + 1}" if mark else None
+        raise FormatError(path, place, f"this is not YAML: {problem} ({advice})") from None
+    if not isinstance(settings, dict | None):
+        raise FormatError(path, None, "a config file has a line `name: value` for each setting")
+    return {str(key): value for key, value in (settings or {}).items()}
+
+
+def _parse_assignment(text: str) -> tuple[list[str], Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key:
+        raise RetrellisError(f"--set takes KEY=VALUE, not {text!r}")
+    field = Config.model_fields.get(ALIASES.get(key, key))
+    if value != "null" and (key in _TEXT or (field and "Path" in str(field.annotation))):
+        return [key], value
+    try:
+        return key.split("."), yaml.safe_load(value)
+    except yaml.YAMLError:
+        raise RetrellisError(f"--set {key}: {value!r} is not a value that YAML can read") from None
+
+
+def _assign(settings: Any, path: Sequence[str], value: Any) -> None:
+    """A number in the path is an entry of a list, counted from 1 like the major iterations."""
+    for depth, name in enumerate(path):
+        key: int | str = name
+        if isinstance(settings, list) and name.isdecimal() and 1 <= int(name) <= len(settings):
+            key = int(name) - 1
+        elif not isinstance(settings, dict):
+            raise RetrellisError(f"--set {'.'.join(path)}: {path[depth - 1]} has no part {name}")
+        if depth == len(path) - 1:
+            settings[key] = value
+        else:
+            settings = settings[key] if isinstance(key, int) else settings.setdefault(key, {})

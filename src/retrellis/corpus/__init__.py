@@ -1,0 +1,1 @@
+"""Utterances, their text and pronunciations, and the checks on them."""

@@ -1,0 +1,1 @@
+"""The config, the names of results, and the function behind each rule."""

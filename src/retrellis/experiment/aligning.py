@@ -1,0 +1,81 @@
+"""Force-aligning one shard with an iteration's model."""
+
+import numpy as np
+
+from retrellis.alignment.aligner import Aligner
+from retrellis.alignment.model_file import load
+from retrellis.alignment.placing import Task
+from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
+from retrellis.alignment.refine import Signal
+from retrellis.experiment.dataset import Dataset, Item, Role
+from retrellis.experiment.job import Job
+from retrellis.experiment.merging import Tally
+from retrellis.experiment.naming import ALIGNMENTS, MODEL, START
+from retrellis.experiment.store import read_detail
+from retrellis.formats.bundle import Bundle, write_bundle
+from retrellis.hmm.phone_graph import sequence_graph
+from retrellis.parallel import ordered_map
+
+
+def align_shard(job: Job) -> None:
+    plan, layout, iteration = job.plan, job.layout, job.iteration
+    shard, dataset = int(job.wildcards["shard"]), Dataset(plan)
+    device, precision = job.config.device, job.config.precision
+    aligner = load(layout.file(iteration, MODEL), device=device, precision=precision)
+    earlier = (
+        None if iteration == START else Bundle(layout.file(plan.previous(iteration), ALIGNMENTS))
+    )
+    blocks = [dataset.blocks[block] for block in plan.shards[shard]]
+
+    def align(block: str) -> tuple[bytes, Tally]:
+        old = unpack_alignments(earlier.read(block)) if earlier else {}
+        return _align_block(aligner, dataset, block, old, max(job.threads // len(blocks), 1))
+
+    with write_bundle(layout.shard(iteration, shard)) as bundle:
+        bundle.header |= {"lineage": aligner.lineage, "tallies": {}}
+        for block, (data, tally) in zip(
+            blocks, ordered_map(align, blocks, job.threads), strict=True
+        ):
+            bundle.write(block, data)
+            bundle.header["tallies"][block] = tally.model_dump()
+
+
+def _align_block(
+    aligner: Aligner, dataset: Dataset, block: str, old: dict[str, Alignment], threads: int
+) -> tuple[bytes, Tally]:
+    items, clock = dataset.items(block), aligner.spec.clock
+    tasks = _tasks(aligner, dataset, block, items, old)
+    alignments, tally = {}, Tally()
+    for item, placed in zip(items, aligner.relabel(tasks, threads), strict=True):
+        alignments[item.id] = placed.alignment
+        labels = placed.alignment.runs(clock).to_frames()
+        tally.frames += len(labels)
+        tally.score += placed.score
+        if item.id in old:
+            tally.compared_frames += len(labels)
+            tally.changed_frames += int(np.sum(labels != old[item.id].runs(clock).to_frames()))
+        if item.role is Role.HELD_OUT:
+            is_known = labels != aligner.spec.garbage
+            tally.held_out_frames += int(np.sum(is_known))
+            tally.correct_frames += int(np.sum(is_known & (labels == placed.best_phones)))
+        if placed.reach is not None:
+            tally.bands[item.id] = placed.reach
+    return pack_alignments(alignments), tally
+
+
+def _tasks(
+    aligner: Aligner, dataset: Dataset, block: str, items: list[Item], old: dict[str, Alignment]
+) -> list[Task]:
+    spec, inputs = aligner.spec, list(dataset.inputs(block, items))
+    if spec.preproc is None:
+        signals = [Signal(input.features, spec.clock, is_log_energy=False) for input in inputs]
+    else:
+        details = read_detail(dataset.plan, block, [item.row for item in items])
+        signals = [Signal(one, spec.preproc.detail_clock, is_log_energy=True) for one in details]
+    graphs = [
+        spec.graph(item.words, aligner.lexicon)
+        if item.words is not None and aligner.lexicon is not None
+        else sequence_graph(old[item.id].phones)
+        for item in items
+    ]
+    return list(map(Task, inputs, signals, graphs, (item.num_samples for item in items)))

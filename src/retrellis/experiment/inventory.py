@@ -1,0 +1,109 @@
+"""Taking stock of the user's files. Only the main process does this, never a job."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from retrellis.corpus.archive import list_archive, list_locations
+from retrellis.corpus.file_cache import FileCache
+from retrellis.corpus.findings import error, rejection
+from retrellis.corpus.folder import folder_transcripts, list_folder
+from retrellis.corpus.kaldi_dir import list_recordings, table_findings
+from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.utterance import Listing
+from retrellis.errors import RetrellisError
+from retrellis.experiment.config import Config
+from retrellis.files import digest_value
+from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
+from retrellis.formats.kaldi_scp import read_scp
+from retrellis.formats.label_folders import files_below
+
+
+def feature_archive(config: Config) -> Path | None:
+    """A data directory's own features are used, unless `preproc` asks for new ones."""
+    if config.features is not None or config.corpus is None:
+        return config.features
+    scp = config.corpus / "feats.scp"
+    wants_audio = "preproc" in config.model_fields_set and (config.corpus / "wav.scp").exists()
+    return scp if scp.is_file() and not wants_audio else None
+
+
+def aligns_words(config: Config) -> bool:
+    """Otherwise it is the phones of the given labels that are realigned."""
+    return config.labels is None or config.lexicon is not None
+
+
+def list_corpus(config: Config, cache: FileCache) -> Listing:
+    corpus, archive = config.corpus, feature_archive(config)
+    allowed = config.allow_commands
+    tables = read_data_dir(corpus) if corpus is not None and is_data_dir(corpus) else None
+    if archive is None:
+        assert corpus is not None
+        if tables is not None:
+            return list_recordings(tables, cache, allow_commands=allowed)
+        return list_folder(corpus, cache, transcripts=aligns_words(config), passing=config.basedir)
+
+    if tables is not None and config.features is None:
+        located = list(tables.features.items())
+        listing = list_locations(located, archive, cache, allow_commands=allowed)
+    else:
+        listing = list_archive(archive, cache, allow_commands=allowed)
+    speakers = _name_utterances(listing, config.utterances) if config.utterances else {}
+    texts: dict[str, str] = {}
+    if tables is not None:
+        texts, speakers = tables.texts, tables.speakers | speakers
+        listing.findings += table_findings(tables)
+    elif corpus is not None:
+        texts = folder_transcripts(corpus, cache, passing=config.basedir)
+        speakers = {id: id.partition("/")[0] for id in texts} | speakers
+    elif config.transcripts is not None:
+        texts, repeats = read_id_table(config.transcripts)
+        listing.findings += repeats
+    ids = {one.id for one in listing.utterances}
+    if texts and not ids & texts.keys() and ids:
+        problem = (
+            f"no id of a transcript (such as {min(texts)!r}) is that of any features (such as "
+            f"{min(ids)!r}); for a pfile, `utterances` gives the ids"
+        )
+        listing.findings.append(error("ids", archive, problem))
+    elif config.transcripts is not None:
+        problem = "it has a transcript, but no features"
+        listing.findings += [rejection("ids", id, problem) for id in texts if id not in ids]
+    listing.utterances = [
+        replace(one, speaker=speakers.get(one.id, ""), text=texts.get(one.id))
+        for one in listing.utterances
+    ]
+    return listing
+
+
+def _name_utterances(listing: Listing, path: Path) -> dict[str, str]:
+    """Give ids to an archive without them. Returns the speakers that the file names."""
+    table, repeats = read_id_table(path, {one.id for one in listing.utterances})
+    listing.findings += repeats
+    if listing.has_ids:
+        missing = (one.id for one in listing.utterances if one.id not in table)
+        listing.findings += [error("ids", id, f"{path} does not list it") for id in missing]
+    elif len(table) == len(listing.utterances):
+        named = zip(listing.utterances, table, strict=True)
+        listing.utterances, listing.has_ids = [replace(one, id=id) for one, id in named], True
+    else:
+        problem = f"it has {len(table)} ids, but the features have {len(listing.utterances)}"
+        listing.findings.append(error("count", path, problem))
+    return {id: speaker for id, speaker in table.items() if speaker}
+
+
+def digest_input(path: Path, cache: FileCache, *, follow: bool = False) -> str:
+    """Of a file's content, or of a folder's names and contents.
+
+    With `follow`, it is an .scp, and the archives that it points into count too.
+    """
+    try:
+        if path.is_dir():
+            files = sorted(files_below(path))
+            return digest_value([[os.path.relpath(f, path), cache.digest(f)] for f in files])
+        if not follow:
+            return cache.digest(path)
+        archives = sorted({Path(place.path) for _, place in read_scp(path)})
+        return digest_value([cache.digest(file) for file in [path, *archives] if file.is_file()])
+    except OSError as cause:
+        raise RetrellisError(f"cannot read {cause.filename}: {cause.strerror}") from None

@@ -1,0 +1,77 @@
+"""Where every file of an experiment lies. The rules and their jobs both ask here."""
+
+from pathlib import Path
+
+from retrellis.experiment import naming
+from retrellis.experiment.config import Config
+from retrellis.experiment.naming import ITERATION_FILES, START, Iteration
+from retrellis.formats.labels import FORMATS, OUTPUT_FORMATS, Trait
+
+PHONESET = "phoneset.phset"
+UTTERANCES = "utterances.txt"
+TABLE = "alignments.tsv"
+REJECTED = "rejected.tsv"
+FINDINGS = "findings.tsv"
+TEXTGRIDS = "textgrids"
+FEATURES = "features.pfile"
+LEDGER = ".published"
+EXPORTED = (naming.MODEL, naming.LABELS, naming.SUMMARY, PHONESET, UTTERANCES, TABLE, REJECTED)
+
+
+def labels_name(format: str) -> str:
+    """Of the final labels in a format: a file, or a folder with a file for each utterance."""
+    entry = FORMATS[format]
+    return (
+        f"labels_{format}" if Trait.ONE_PER_FILE in entry.traits else f"labels{entry.suffixes[0]}"
+    )
+
+
+FINAL_NAMES = sorted({*EXPORTED, FINDINGS, TEXTGRIDS, FEATURES, *map(labels_name, OUTPUT_FORMATS)})
+
+
+class Layout:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.results = config.basedir / config.exp
+        self.log = config.basedir / naming.fill(config.log, config.exp, START, "")
+        self.store = config.basedir / naming.FEATURES_FOLDER
+        self.ledger = self.results / LEDGER
+        self.work = config.basedir / naming.WORK_FOLDER / config.exp
+        self.file_cache = self.work / "files.json"
+        self.plan = self.work / "plan.json"
+        self.listing = self.work / "listing.zip"
+        self.lock = self.work / "lock"
+        self.stamps = self.work / "stamps"
+        self.logs = self.work / "logs"
+        self.failures = self.work / "failures"
+        self.inputs_checked = self.work / "inputs_checked"
+        self.given_labels = self.work / "given_labels.ilab"
+        self.given_index = self.work / "given_labels.json"
+        self.dataset = self.work / "dataset.zip"
+        self.check_report = self.work / "check.txt"
+        self.published = self.work / "published.json"
+
+    def block_features(self, block: str) -> Path:
+        return self.store / f"{block}.pfile"
+
+    def block_detail(self, block: str) -> Path:
+        return self.store / f"{block}.detail.pfile"
+
+    def block_index(self, block: str) -> Path:
+        return self.store / f"{block}.json"
+
+    def block_files(self, block: str) -> list[Path]:
+        return [self.block_features(block), self.block_detail(block), self.block_index(block)]
+
+    def file(self, iteration: Iteration, name: str) -> Path:
+        config = self._config
+        template = config.mname if iteration.minor is None else config.miname
+        if template is None or iteration == START:
+            return self.work / f"m{iteration}" / name
+        return config.basedir / naming.fill(template, config.exp, iteration, name)
+
+    def files(self, iteration: Iteration) -> list[Path]:
+        return [self.file(iteration, name) for name in ITERATION_FILES]
+
+    def shard(self, iteration: Iteration, shard: int | str) -> Path:
+        return self.work / "shards" / f"m{iteration}_{shard}.zip"

@@ -1,0 +1,159 @@
+"""An iteration's labels: joined from its shards, or taken from those that the user gave."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
+from retrellis.corpus.conformance import fit_runs
+from retrellis.experiment import given_labels
+from retrellis.experiment.dataset import Dataset, Item
+from retrellis.experiment.job import Job
+from retrellis.experiment.lineage import SUMMARY_VERSION, Lineage, inputs_step
+from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
+from retrellis.experiment.spool import Spool
+from retrellis.files import digest_file, replacing, write_json
+from retrellis.formats.bundle import Bundle, write_bundle
+from retrellis.formats.ilab import IlabWriter
+from retrellis.formats.labels import LabelledUtterance
+from retrellis.formats.runs import Runs
+
+
+class Tally(BaseModel):
+    """Sums over one block."""
+
+    frames: int = 0
+    score: float = 0.0
+    compared_frames: int = 0  # those that had labels before
+    changed_frames: int = 0
+    held_out_frames: int = 0
+    correct_frames: int = 0
+    bands: dict[str, int] = {}  # by id: states each side, where the search was not exhaustive
+
+
+def merge(job: Job) -> None:
+    plan, iteration, dataset = job.plan, job.iteration, Dataset(job.plan)
+    shards = [Bundle(job.layout.shard(iteration, shard)) for shard in range(len(plan.shards))]
+    homes = {block: shards[shard] for shard, blocks in enumerate(plan.shards) for block in blocks}
+    tallies = []
+    with write_bundle(job.layout.file(iteration, ALIGNMENTS)) as bundle:
+        for number, block in enumerate(dataset.blocks):
+            bundle.write(block, homes[number].read(block))
+            tallies.append(Tally.model_validate(homes[number].header["tallies"][block]))
+
+    def ratio(part: str, whole: str) -> float | None:
+        total = sum(getattr(tally, whole) for tally in tallies)
+        return round(sum(getattr(tally, part) for tally in tallies) / total, 6) if total else None
+
+    figures = {
+        "model": "flat start" if iteration == START else job.config.step(iteration.major).model,
+        "score_per_frame": ratio("score", "frames"),
+        "held_out_frame_accuracy": ratio("correct_frames", "held_out_frames"),
+        "labels_changed": ratio("changed_frames", "compared_frames"),
+        "banded": {id: reach for tally in tallies for id, reach in tally.bands.items()},
+    }
+    lineage = shards[0].header["lineage"]
+    lineage[-1]["model"] = digest_file(job.layout.file(iteration, MODEL))
+    _finish(job, dataset, figures, lineage)
+
+    name = "Flat start" if iteration == START else f"Iteration {iteration} ({figures['model']})"
+    parts = [f"score per frame {figures['score_per_frame']:.3f}"]
+    for key in ("held_out_frame_accuracy", "labels_changed"):
+        if figures[key] is not None:
+            parts.append(
+                f"{key.replace('held_out', 'held-out').replace('_', ' ')} {figures[key]:.1%}"
+            )
+    job.report(f"{name}: {', '.join(parts)}")
+
+
+def import_labels(job: Job) -> None:
+    dataset, given = Dataset(job.plan), _Given(job)
+    clock = dataset.spec.clock
+    with write_bundle(job.layout.file(START, ALIGNMENTS)) as bundle:
+        for block in dataset.blocks:
+            alignments = {
+                item.id: Alignment.from_runs(
+                    given.fitted(item.labels, clock.num_frames(item.num_samples), dataset), clock
+                )
+                for item in dataset.items(block)
+                if item.labels is not None
+            }
+            bundle.write(block, pack_alignments(alignments))
+    lineage = [inputs_step(job.plan, dataset.spec.phoneset), {"step": "given labels"}]
+    _finish(job, dataset, {"model": "given labels"}, lineage)
+
+
+def keep_major(job: Job) -> None:
+    major = job.iteration.major
+    last = Iteration(major, job.config.step(major).iterations)
+    for source, copy in zip(
+        job.layout.files(last), job.layout.files(Iteration(major)), strict=True
+    ):
+        copy_file(source, copy)
+
+
+def copy_file(source: Path, copy: Path) -> None:
+    with source.open("rb") as original, replacing(copy) as stream:
+        shutil.copyfileobj(original, stream)
+
+
+def aligned_items(dataset: Dataset, path: Path) -> Iterator[tuple[Item, Alignment]]:
+    bundle = Bundle(path)
+    for block in dataset.blocks:
+        alignments = unpack_alignments(bundle.read(block))
+        yield from (
+            (one, alignments[one.id]) for one in dataset.items(block) if one.id in alignments
+        )
+
+
+def frame_labels(
+    job: Job, dataset: Dataset, iteration: Iteration
+) -> Mapping[int, LabelledUtterance]:
+    """By position. Where an archive's utterance was left out, the given labels stand, or silence."""
+
+    def by_block() -> Iterator[tuple[int, LabelledUtterance]]:
+        for item, alignment in aligned_items(dataset, job.layout.file(iteration, ALIGNMENTS)):
+            yield item.position, LabelledUtterance(item.id, alignment.runs(dataset.spec.clock))
+        skipped = dataset.overview.skipped
+        given = _Given(job) if any(one.labels is not None for one in skipped) else None
+        for one in skipped:
+            runs = Runs(np.array([dataset.spec.silence or 0]), np.array([one.num_frames]))
+            if given is not None and one.labels is not None:
+                runs = given.fitted(one.labels, one.num_frames, dataset)
+            yield one.position, LabelledUtterance(one.id, runs)
+
+    return Spool(by_block(), job.layout.work)
+
+
+class _Given:
+    def __init__(self, job: Job) -> None:
+        index = given_labels.read_index(job.plan)
+        self._is_open_ended = index.open_ended
+        self._runs = Spool(given_labels.read_given(job.plan, index), job.layout.work)
+
+    def fitted(self, place: int, num_frames: int, dataset: Dataset) -> Runs:
+        """The checks have made sure that the user allows whatever this changes."""
+        runs = self._runs.get(place, Runs.from_frames([]))
+        missing, silence = num_frames - runs.num_frames, dataset.spec.silence
+        if self._is_open_ended and missing > 0 and silence is not None:
+            if not len(runs.labels) or runs.labels[-1] != silence:
+                runs = Runs(np.append(runs.labels, silence), np.append(runs.lengths, 0))
+            runs.lengths[-1] += missing
+        return fit_runs(runs, num_frames)
+
+
+def _finish(job: Job, dataset: Dataset, figures: dict[str, Any], lineage: Lineage) -> None:
+    """Write the phone labels and the summary that go with the iteration's alignments."""
+    iteration = job.iteration
+    path = job.layout.file(iteration, LABELS)
+    with replacing(path) as stream, IlabWriter(stream, len(dataset.spec.phoneset) - 1) as writer:
+        for utterance in frame_labels(job, dataset, iteration).values():
+            writer.write(utterance.runs)
+    files = {name: digest_file(job.layout.file(iteration, name)) for name in (LABELS, ALIGNMENTS)}
+    lineage[-1]["labels"] = files[LABELS]
+    summary = {"version": SUMMARY_VERSION, "iteration": str(iteration), **figures}
+    write_json(job.layout.file(iteration, SUMMARY), summary | {"files": files, "lineage": lineage})

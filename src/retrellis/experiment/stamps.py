@@ -1,0 +1,48 @@
+"""Digests of all that decides each stage, as the names of empty files that its rules depend on.
+
+Snakemake's own record of parameters lies in the working folder, and without it a changed setting
+would go unnoticed. A stamp lies beside the results: a new digest is a new file, which is newer
+than whatever was made before it. A run removes the stamps that it does not use.
+"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from retrellis.experiment.config import Config
+from retrellis.experiment.plan import STAGE_VERSIONS, Plan
+from retrellis.files import digest_value
+
+_PATHS = {"corpus", "lexicon", "features", "labels", "phoneset", "transcripts", "utterances"}
+_LISTS = {"train_list", "test_list"}
+_WITHOUT_EFFECT = {"shards", "basedir", "exp", "log"}
+_TRAINING = {"seed", "device", "precision"}
+_NAMES = {"mname", "miname"}
+_EXPORTS = {"export_labels", "export_features"}
+# Any other setting, a new one too, is taken to decide everything. Paths count by their content.
+_NOT_OF_DATA = _PATHS | _LISTS | _WITHOUT_EFFECT | _TRAINING | _NAMES | _EXPORTS | {"schedule"}
+
+
+def data_settings(config: Config) -> dict[str, object]:
+    return config.model_dump(mode="json", exclude=_NOT_OF_DATA)
+
+
+def make_stamps(plan: Plan) -> dict[str, Path]:
+    """By stage. Each digest covers the stages before it too."""
+    config = plan.config
+
+    def chosen(keys: set[str]) -> object:
+        return config.model_dump(mode="json", include=keys)
+
+    digests = {"data": [STAGE_VERSIONS["checks"], plan.digests, data_settings(config)]}
+    so_far = digests["start"] = [*digests["data"], STAGE_VERSIONS["training"], chosen(_TRAINING)]
+    for major, step in enumerate(config.schedule, 1):
+        # More iterations at the end of an entry leave its earlier ones as they are.
+        so_far = [*so_far, asdict(step) | {"iterations": None}, config.miname]
+        digests[f"minor{major}"] = so_far
+        so_far = [*so_far, step.iterations]
+        digests[f"major{major}"] = [*so_far, config.mname]
+    digests["export"] = [*so_far, STAGE_VERSIONS["export"], chosen(_EXPORTS)]
+    return {
+        stage: plan.layout.stamps / f"{stage}-{digest_value(parts)}"
+        for stage, parts in digests.items()
+    }

@@ -1,0 +1,80 @@
+"""Features by block: computed once into the shared store, or read from the user's archive."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from retrellis.corpus.archive import read_archive
+from retrellis.corpus.audio import AudioError, AudioReader
+from retrellis.corpus.utterance import AudioSpan, Utterance
+from retrellis.experiment.job import Job
+from retrellis.experiment.plan import Plan
+from retrellis.features.normalise import Moments
+from retrellis.features.preproc import DETAIL_BANDS
+from retrellis.files import replacing, write_text
+from retrellis.formats.pfile import Pfile, PfileWriter
+
+
+class BlockIndex(BaseModel):
+    version: int = 1
+    moments: dict[str, Moments] = {}  # by id, in the order of the block's pfiles
+    failures: dict[str, str] = {}  # by id, why there are no features
+
+
+def compute_features(job: Job) -> None:
+    block, preproc, layout = job.wildcards["block"], job.config.preproc, job.layout
+    reader, index = AudioReader(preproc.sample_rate), BlockIndex()
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(PfileWriter(stack.enter_context(replacing(path)), width))
+            for path, width in (
+                (layout.block_features(block), preproc.width),
+                (layout.block_detail(block), DETAIL_BANDS),
+            )
+        ]
+        for utterance in job.plan.utterances(block):
+            assert isinstance(utterance.source, AudioSpan)
+            try:
+                spectra = preproc.compute(reader.read(utterance.source))
+            except AudioError as cause:
+                index.failures[utterance.id] = f"the recording cannot be used: {cause}"
+                continue
+            index.moments[utterance.id] = Moments.of(spectra.features)
+            for writer, frames in zip(writers, spectra, strict=True):
+                writer.write(frames)
+    write_text(layout.block_index(block), index.model_dump_json())
+
+
+def read_index(plan: Plan, block: str) -> BlockIndex:
+    """For a user's archive, this reads and checks the block's features."""
+    if plan.archive is None:
+        return BlockIndex.model_validate_json(plan.layout.block_index(block).read_bytes())
+    index, utterances = BlockIndex(), plan.utterances(block)
+    matrices = read_archive(plan.archive, utterances, allow_commands=plan.config.allow_commands)
+    for utterance, features in zip(utterances, matrices, strict=True):
+        moments = Moments.of(features)
+        if np.isfinite(moments.squares).all():
+            index.moments[utterance.id] = moments
+        else:
+            frames, columns = np.nonzero(~np.isfinite(features))
+            value = features[frames[0], columns[0]]
+            kind = "NaN" if np.isnan(value) else f"infinite ({value})"
+            more = f", and {len(frames) - 1} more values are not finite" if len(frames) > 1 else ""
+            index.failures[utterance.id] = f"frame {frames[0]}, column {columns[0]} is {kind}{more}"
+    return index
+
+
+def read_features(plan: Plan, block: str, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+    """Raw features. A row is a place in the block's pfile, or among its utterances in an archive."""
+    if plan.archive is None:
+        return map(Pfile(plan.layout.block_features(block)).features, rows)
+    utterances: list[Utterance] = plan.utterances(block)
+    chosen = [utterances[row] for row in rows]
+    return read_archive(plan.archive, chosen, allow_commands=plan.config.allow_commands)
+
+
+def read_detail(plan: Plan, block: str, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
+    return map(Pfile(plan.layout.block_detail(block)).features, rows)

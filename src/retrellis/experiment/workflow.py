@@ -1,0 +1,174 @@
+"""What the Snakefile needs: the plan, each job's command, and what happens around a run."""
+
+import fcntl
+import json
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TextIO
+
+import yaml
+
+from retrellis.errors import RetrellisError, explain
+from retrellis.experiment.config import Config
+from retrellis.experiment.job import append_to_log
+from retrellis.experiment.layout import FINDINGS, REJECTED, TEXTGRIDS, Layout
+from retrellis.experiment.lineage import read_summary
+from retrellis.experiment.naming import SUMMARY
+from retrellis.experiment.plan import Draft, Plan, draft_plan
+from retrellis.experiment.stamps import make_stamps
+from retrellis.experiment.validation import ALIASES, validate
+
+# Jobs share work among their own threads, in pieces that do not depend on their number.
+ONE_THREAD_EACH = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+ERROR_PREFIX = "retrellis: "
+
+
+def workflow_folder() -> Path:
+    """Where the Snakefile is: inside an installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+
+
+def demo_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Refused where the demo would replace the results of another corpus."""
+    folder = workflow_folder()
+    settings: dict[str, Any] = yaml.safe_load((folder / "config/config.yaml").read_bytes())
+    settings |= {key: str(folder / settings[key]) for key in ("corpus", "lexicon")} | dict(
+        overrides
+    )
+    config = validate(settings)
+    with suppress(FileNotFoundError):
+        earlier = json.loads(Layout(config).plan.read_bytes())["config"]["corpus"]
+        if Path(earlier or "").parts[-2:] != Path(settings["corpus"]).parts[-2:]:
+            raise RetrellisError(
+                f"With no config, the demo runs, but {Layout(config).results} holds another "
+                "experiment. Give that one's config, or run the demo in another folder."
+            )
+    return settings
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Snakemake would show an exception with its traceback."""
+    try:
+        yield
+    except (RetrellisError, OSError) as cause:
+        sys.exit(ERROR_PREFIX + explain(cause))
+
+
+class Experiment:
+    def __init__(self, settings: Mapping[str, Any], *, has_configfile: bool, is_main: bool) -> None:
+        """A job on another host parses the Snakefile again; it takes the main process's plan."""
+        self._draft: Draft | None = None
+        self._lock: TextIO | None = None
+        named = {ALIASES.get(key, key) for key in settings}
+        with exit_on_error():
+            if not has_configfile and not named & {"corpus", "features", "lexicon", "labels"}:
+                settings = demo_settings(settings)
+            config = validate(settings)
+            if is_main:
+                self._draft = prepare(config)
+            self.plan = self._draft.plan if self._draft else Plan.load(Layout(config).plan)
+        self.config, self.layout = self.plan.config, self.plan.layout
+        self.stamps = make_stamps(self.plan)
+
+    def command(self, script: str, *wildcards: str) -> str:
+        """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
+        words = [sys.executable, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
+        start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
+        limits = [f"{name}={value}" for name, value in ONE_THREAD_EACH.items()]
+        values = [f"{name}={{wildcards.{name}}}" for name in wildcards]
+        return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
+
+    def start(self) -> None:
+        """Called once it is certain that jobs will run."""
+        assert self._draft is not None
+        layout = self.layout
+        with exit_on_error():
+            layout.stamps.mkdir(parents=True, exist_ok=True)
+            self._lock = _take_lock(layout)
+            self._draft.save()
+            shutil.rmtree(layout.failures, ignore_errors=True)
+            for stale in set(layout.stamps.iterdir()) - set(self.stamps.values()):
+                stale.unlink()
+            append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
+
+    def succeed(self) -> None:
+        """Say how it ended, unless only an earlier target, such as `check`, was asked for."""
+        with suppress(FileNotFoundError):
+            if self.layout.published.stat().st_mtime >= self.layout.plan.stat().st_mtime:
+                self._announce(closing_lines(self.layout))
+
+    def fail(self) -> None:
+        if causes := failures(self.layout):
+            self._announce(causes)
+
+    def _announce(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+        append_to_log(self.layout, text)
+
+
+def prepare(config: Config) -> Draft:
+    layout = Layout(config)
+    _refuse_names_in_use(config)
+    with suppress(FileNotFoundError):  # so that a published file that was deleted comes back
+        published = json.loads(layout.published.read_bytes())
+        names = published["written"] + published["kept"]
+        if not all((layout.results / name).exists() for name in names):
+            layout.published.unlink()
+    return draft_plan(config)
+
+
+def closing_lines(layout: Layout) -> str:
+    summary, results = read_summary(layout.results / SUMMARY), layout.results
+    lines = []
+    if unknown := summary["unknown_words"]:
+        counts = (
+            f"{len(unknown)} unknown words were aligned as garbage, {sum(unknown.values())} times"
+        )
+        lines.append(f"{counts}: see {results / FINDINGS}")
+    if kept := json.loads(layout.published.read_bytes())["kept"]:
+        names = ", ".join(kept[:3]) + (", ..." if len(kept) > 3 else "")
+        lines.append(f"{len(kept)} files that were edited are kept as they are: {names}")
+    reasons = f" (see {results / REJECTED})" if summary["rejected"] else ""
+    aligned = f"{summary['aligned']} of {summary['inputs']} inputs aligned"
+    lines.append(f"{aligned}, {summary['rejected']} left out{reasons}.")
+    lines.append(f"Results are in {results}, with the TextGrids in {results / TEXTGRIDS}")
+    return "\n".join(lines)
+
+
+def failures(layout: Layout) -> str:
+    """Why the last run's jobs failed; empty if none could say."""
+    messages = (path.read_text(encoding="utf-8") for path in sorted(layout.failures.glob("*")))
+    return "\n".join(dict.fromkeys(messages))
+
+
+def _take_lock(layout: Layout) -> TextIO:
+    """Unlike Snakemake's own lock, this one ends with the process, however that ends."""
+    lock = layout.lock.open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        problem = f"another run is working on {layout.results}"
+        raise RetrellisError(f"{problem}; wait for it, or give this one another exp") from None
+    return lock
+
+
+def _refuse_names_in_use(config: Config) -> None:
+    """Templates without {exp} could make two experiments overwrite each other's iterations."""
+    ours = set(config.named_files().values()) - {config.named_files()["the log"]}
+    for path in sorted(Layout(config).work.parent.glob("*/plan.json")):
+        if path.parent.name != config.exp:
+            other = Plan.load(path).config
+            if shared := ours & set(other.named_files().values()):
+                raise RetrellisError(
+                    f"{config.basedir / min(shared)} would collide with a file of the experiment "
+                    f"{other.exp!r}; put {{exp}} in mname and miname, or choose another basedir"
+                )

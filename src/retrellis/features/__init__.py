@@ -1,0 +1,1 @@
+"""Audio to features, and their normalisation."""

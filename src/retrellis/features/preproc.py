@@ -1,0 +1,86 @@
+"""The front end: what models see of a recording, and the finer view that places boundaries."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from retrellis.corpus.audio import AudioError
+from retrellis.features.filterbank import log_levels, mel_energies
+from retrellis.timebase import SAMPLE_RATE, Clock
+
+DETAIL_BANDS = 20
+_DETAIL_SHIFT = 0.0025  # seconds
+_DETAIL_WINDOW = 0.01  # seconds
+_DETAIL_FLOOR = 2e-4  # of the speech's level: changes in faint noise must not attract boundaries
+_FLOOR = 1e-6
+_PREEMPHASIS = 0.97
+_MAX_AMPLITUDE = 1e12  # squares and sums of these still fit a float32
+
+
+class Spectra(NamedTuple):
+    features: NDArray[np.float32]  # (frames, cepstra + mel bands), not normalised
+    detail: NDArray[np.float32]  # (detail frames, DETAIL_BANDS) log energies
+
+
+class Preproc(BaseModel):
+    """A frame is its cepstra followed by its log mel energies."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    sample_rate: int = Field(
+        SAMPLE_RATE, ge=4000, le=96_000, description="All audio is resampled to this, in Hz."
+    )
+    frame_shift: float = Field(0.005, ge=0.0025, le=0.05, description="In seconds.")
+    window: float = Field(0.0125, ge=0.005, le=0.1, description="In seconds.")
+    mel_bands: int = Field(26, ge=4, le=128, description="Networks see these and the cepstra.")
+    cepstra: int = Field(10, ge=1, description="Gaussians see these alone.")
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        problems = []
+        if abs((shift := self.frame_shift * self.sample_rate) - round(shift)) > 1e-6:
+            problems.append(f"frame_shift must be a whole number of samples, but is {shift:g}")
+        if self.window < self.frame_shift:
+            problems.append(f"window ({self.window}) is below frame_shift ({self.frame_shift})")
+        if self.cepstra > self.mel_bands:
+            problems.append(f"{self.mel_bands} mel_bands cannot give {self.cepstra} cepstra")
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.sample_rate, round(self.frame_shift * self.sample_rate))
+
+    @property
+    def detail_clock(self) -> Clock:
+        return Clock(self.sample_rate, round(_DETAIL_SHIFT * self.sample_rate))
+
+    @property
+    def width(self) -> int:
+        return self.cepstra + self.mel_bands
+
+    def compute(self, samples: NDArray[np.float32]) -> Spectra:
+        """`samples` are mono, at `sample_rate`, and of any scale."""
+        if not self.clock.num_frames(len(samples)):
+            raise AudioError(f"its {len(samples)} samples are too few for one frame")
+        low, high = samples.min(), samples.max()
+        if not -_MAX_AMPLITUDE < low <= high < _MAX_AMPLITUDE:
+            raise AudioError("it has samples that are NaN or infinite")
+        if low == high:
+            raise AudioError("it is completely silent")
+        window, detail_window = self.clock.seconds_to_samples(
+            [self.window, _DETAIL_WINDOW]
+        ).tolist()
+        energies = mel_energies(
+            samples, self.clock, window=window, bands=self.mel_bands, preemphasis=_PREEMPHASIS
+        )
+        levels = log_levels(energies, _FLOOR)
+        angles = np.outer(np.arange(self.mel_bands) + 0.5, np.arange(self.cepstra))
+        cosines = np.cos(np.pi / self.mel_bands * angles).astype(np.float32)
+        detail = mel_energies(
+            samples, self.detail_clock, window=detail_window, bands=DETAIL_BANDS, preemphasis=0
+        )
+        return Spectra(np.hstack([levels @ cosines, levels]), log_levels(detail, _DETAIL_FLOOR))

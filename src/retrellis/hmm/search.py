@@ -1,0 +1,87 @@
+"""The best path through an utterance of any length, with no beam to tune.
+
+An ordinary utterance gets the full band, so its search is exact. A long one is first searched
+coarsely, with one state for each phone, around an even pace through the speech. The fine search
+then follows that guide. Each band doubles in width until the path stays clear of its edges.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.hmm.band import Band, NoPathError, full_band, make_band
+from retrellis.hmm.graph import Graph, Topology, expand
+from retrellis.hmm.phone_graph import PhoneGraph
+from retrellis.hmm.viterbi import BestPath, viterbi
+
+Scores = Callable[[], Iterable[NDArray[np.float32]]]  # each call streams them from the start
+
+MAX_EXACT_CELLS = 2**26  # about a minute of speech, at the default frame rate
+_COARSE_REACH = 1000  # phones each side of the even pace, at first
+_FINE_REACH = 32  # phones each side of the guide, at first
+
+
+class Found(NamedTuple):
+    graph: Graph
+    path: BestPath
+    reach: int | None  # states each side of the guide; None if the search was exact
+
+
+def search(
+    phones: PhoneGraph,
+    topology: Topology,
+    scores: Scores,
+    num_frames: int,
+    silence: int | None,
+    max_exact_cells: int = MAX_EXACT_CELLS,
+) -> Found:
+    graph = expand(phones, topology)
+    full = full_band(graph, num_frames)
+    if full.num_cells <= max_exact_cells:
+        return Found(graph, viterbi(graph, scores(), full), None)
+
+    size = topology.states_per_phone
+    pool = size if topology.skip_weight is None else 1  # so that the shortest phone still fits
+    coarse = np.concatenate(list(_pooled(scores(), topology, pool, num_frames // pool)))
+    outline = expand(phones, Topology(np.arange(len(topology.classes))[:, None]))
+    # Time passes in the transcript only while somebody speaks.
+    spoken = np.cumsum((coarse.argmax(axis=1) != silence) + 1e-3)
+    pace = (spoken / spoken[-1] * (len(phones.phones) - 1)).astype(np.int64)
+    limits = full_band(outline, len(coarse))
+    guide, _ = _widen(outline, lambda: [coarse], limits, pace, _COARSE_REACH)
+    centre = guide.states[np.minimum(np.arange(num_frames) // pool, len(coarse) - 1)] * size
+    return Found(graph, *_widen(graph, scores, full, centre, _FINE_REACH * size))
+
+
+def _widen(
+    graph: Graph, scores: Scores, full: Band, centre: NDArray[np.int64], reach: int
+) -> tuple[BestPath, int]:
+    while True:
+        first = np.clip(centre - reach, full.first, full.stop - 1)
+        stop = np.clip(centre + reach + 1, full.first + 1, full.stop)
+        try:
+            path = viterbi(graph, scores(), make_band(first, stop))
+        except NoPathError:
+            if reach >= len(graph.classes):
+                raise
+        else:
+            is_low = (path.states - first < reach // 4) & (first > full.first)
+            is_high = (stop - path.states <= reach // 4) & (stop < full.stop)
+            if not np.any(is_low | is_high):
+                return path, reach
+        reach *= 2
+
+
+def _pooled(
+    scores: Iterable[NDArray[np.float32]], topology: Topology, pool: int, count: int
+) -> Iterator[NDArray[np.float32]]:
+    """`count` rows of (phones,): the best of each phone's states, summed over `pool` frames."""
+    rest = np.zeros((0, len(topology.classes)), np.float32)
+    for piece in scores:
+        best = np.maximum.reduce([piece[:, classes] for classes in topology.classes.T])
+        rest = np.concatenate([rest, best])
+        rows = min(len(rest) // pool, count)
+        yield rest[: rows * pool].reshape(rows, pool, rest.shape[1]).sum(axis=1)
+        rest, count = rest[rows * pool :], count - rows

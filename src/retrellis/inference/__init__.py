@@ -1,0 +1,1 @@
+"""Chunk plans as plain data, and batches of chunks through any model."""

@@ -1,0 +1,130 @@
+"""Running any model over utterances, in minibatches of chunks that have one shape."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.errors import RetrellisError
+from retrellis.inference.planner import Chunk, ChunkOptions
+from retrellis.parallel import ordered_map
+
+Matrix = NDArray[np.float32]
+
+IVECTOR_MARGIN = 20  # frames by which online i-vectors may end before their utterance
+_MAX_WAITING_BATCHES = 4  # a rare shape is run part-full once this many have overtaken it
+
+
+class Ivectors(NamedTuple):
+    rows: Matrix  # (rows, width)
+    period: int | None = None  # frames to a row; None if one row serves the whole utterance
+
+    def row_at(self, frames: NDArray[np.int64] | int) -> NDArray[np.int64]:
+        rows = np.asarray(frames) // (self.period or 1)
+        return np.asarray(np.minimum(rows, len(self.rows) - 1), np.int64)
+
+    def check_covers(self, num_frames: int) -> None:
+        covered = len(self.rows) * (self.period or num_frames)
+        if not len(self.rows) or covered < num_frames - IVECTOR_MARGIN:
+            raise RetrellisError(
+                f"its i-vectors cover {covered} frames, but it has {num_frames}; "
+                "is online_ivector_period right?"
+            )
+
+
+class Input(NamedTuple):
+    features: Matrix  # (frames, width), at least one frame
+    ivectors: Ivectors | None = None
+
+
+class Batch(NamedTuple):
+    features: Matrix  # (chunks, input frames, width)
+    outputs: range  # the input frames at which outputs are wanted
+    ivectors: Matrix | None = None  # (chunks, width)
+
+
+class FrameModel(Protocol):
+    @property
+    def context(self) -> tuple[int, int]:
+        """The frames that an output needs to its left, and to its right."""
+
+    def score(self, batch: Batch) -> Matrix:
+        """(chunks, len(batch.outputs), width of an output). Several threads may call at once."""
+
+
+class _Task(NamedTuple):
+    number: int  # among all chunks, in the input's order
+    utterance: int
+    input: Input
+    chunk: Chunk
+
+
+def stream_outputs(
+    model: FrameModel, inputs: Iterable[Input], options: ChunkOptions, threads: int = 1
+) -> Iterator[tuple[int, Matrix]]:
+    """Each chunk's used outputs with its utterance's number, in order and in bounded memory."""
+
+    def run(tasks: list[_Task]) -> tuple[list[_Task], Matrix]:
+        return tasks, model.score(_assemble(tasks, options.frame_subsampling_factor))
+
+    finished: dict[int, tuple[int, Matrix]] = {}
+    due = 0
+    for tasks, outputs in ordered_map(run, _minibatches(model, inputs, options), threads):
+        for task, rows in zip(tasks, outputs, strict=True):
+            first = task.chunk.num_initial_unused_output_frames
+            used = rows[first : first + task.chunk.num_used_output_frames]
+            finished[task.number] = task.utterance, used
+        while due in finished:
+            yield finished.pop(due)
+            due += 1
+
+
+def compute_outputs(
+    model: FrameModel, inputs: Iterable[Input], options: ChunkOptions, threads: int = 1
+) -> Iterator[Matrix]:
+    """Each utterance's (output frames, width) matrix, in order."""
+    stream = stream_outputs(model, inputs, options, threads)
+    for _, pieces in groupby(stream, key=lambda piece: piece[0]):
+        yield np.concatenate([rows for _, rows in pieces])
+
+
+def _minibatches(
+    model: FrameModel, inputs: Iterable[Input], options: ChunkOptions
+) -> Iterator[list[_Task]]:
+    """Which chunks go together depends on the inputs alone, so threads never change a result."""
+    waiting: dict[tuple[int, ...], list[_Task]] = {}  # by shape, the oldest first
+    number = 0
+    for utterance, input in enumerate(inputs):
+        if not len(input.features):
+            raise ValueError(f"utterance {utterance} has no frames")
+        if input.ivectors is not None:
+            input.ivectors.check_covers(len(input.features))
+        for chunk in options.plan(len(input.features), *model.context):
+            shape = chunk.first_input_t, chunk.num_input_frames, chunk.num_output_frames
+            waiting.setdefault(shape, []).append(_Task(number, utterance, input, chunk))
+            number += 1
+            size = options.edge_minibatch_size if chunk.is_edge else options.minibatch_size
+            if chunk.is_irregular or len(waiting[shape]) >= size:
+                yield waiting.pop(shape)
+            for oldest, tasks in list(waiting.items())[:1]:
+                if number - tasks[0].number > _MAX_WAITING_BATCHES * options.minibatch_size:
+                    yield waiting.pop(oldest)
+    yield from waiting.values()
+
+
+def _assemble(tasks: list[_Task], factor: int) -> Batch:
+    shape = tasks[0].chunk
+    width = tasks[0].input.features.shape[1]
+    features = np.empty((len(tasks), shape.num_input_frames, width), np.float32)
+    offsets = np.arange(shape.num_input_frames) + shape.first_input_t
+    ivectors = []
+    for row, (_, _, input, chunk) in zip(features, tasks, strict=True):
+        np.take(input.features, chunk.first_output_frame * factor + offsets, 0, row, "clip")
+        if input.ivectors is not None:
+            middle = (chunk.first_output_frame + chunk.num_output_frames // 2) * factor
+            ivectors.append(input.ivectors.rows[input.ivectors.row_at(middle)])
+    first = -shape.first_input_t
+    outputs = range(first, first + shape.num_output_frames * factor, factor)
+    return Batch(features, outputs, np.stack(ivectors) if ivectors else None)

@@ -1,0 +1,1 @@
+"""A module per model type behind one small protocol, and their training."""

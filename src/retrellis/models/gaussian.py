@@ -1,0 +1,116 @@
+"""One Gaussian for each class, on cepstra and their differences. All share a diagonal variance.
+
+With a variance of its own, a broad class swallows its neighbours' edges.
+"""
+
+import platform
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.inference.batcher import Batch, Matrix
+from retrellis.models.protocol import NO_TARGET, Arrays, Example, Runtime, TrainingSet
+from retrellis.models.steps import Step
+from retrellis.parallel import ordered_map
+
+CONTEXT = 4  # frames each side: two differences over two frames
+_PRIOR_FRAMES = 1.0  # at the overall mean, in every class
+_VARIANCE_FLOOR = 1e-3  # of the overall variance
+
+
+def with_differences(frames: Matrix) -> Matrix:
+    """(..., frames, n) to (..., frames - 2 * CONTEXT, 3 * n)."""
+
+    def slope(x: Matrix) -> Matrix:
+        return (x[..., 3:-1, :] - x[..., 1:-3, :] + 2 * (x[..., 4:, :] - x[..., :-4, :])) / 10
+
+    first = slope(frames)
+    return np.concatenate([frames[..., 4:-4, :], first[..., 2:-2, :], slope(first)], axis=-1)
+
+
+def observations(features: Matrix, columns: int) -> Matrix:
+    """What the Gaussians see of a whole utterance."""
+    return with_differences(np.pad(features[:, :columns], ((CONTEXT, CONTEXT), (0, 0)), "edge"))
+
+
+@dataclass
+class Statistics:
+    frames: NDArray[np.float64]  # (classes,)
+    sums: NDArray[np.float64]  # (classes, dimensions)
+    squares: NDArray[np.float64]  # (dimensions,) over all classes
+
+    @classmethod
+    def empty(cls, num_classes: int, dimensions: int) -> Self:
+        return cls(np.zeros(num_classes), np.zeros((num_classes, dimensions)), np.zeros(dimensions))
+
+    def add(self, other: "Statistics") -> None:
+        self.frames += other.frames
+        self.sums += other.sums
+        self.squares += other.squares
+
+    def add_example(self, example: Example, columns: int) -> None:
+        used = example.targets != NO_TARGET
+        targets, seen = example.targets[used], observations(example.input.features, columns)[used]
+        starts = np.flatnonzero(np.diff(targets, prepend=NO_TARGET))
+        self.frames += np.bincount(targets, minlength=len(self.frames))
+        np.add.at(self.sums, targets[starts], np.add.reduceat(seen, starts, dtype=np.float64))
+        self.squares += np.square(seen).sum(axis=0, dtype=np.float64)
+
+
+class Gaussians:
+    context = (CONTEXT, CONTEXT)
+    computed_with = f"float32 on {platform.machine()}"
+
+    def __init__(self, means: Matrix, variance: Matrix, overall: Matrix) -> None:
+        """`means` is (classes, dimensions); `overall` is the mean and variance of all frames."""
+        self._arrays = {"means": means, "variance": variance, "overall": overall}
+        self.columns = means.shape[1] // 3
+        centre, spread = overall
+        self._linear = np.ascontiguousarray((means / variance - centre / spread).T)
+        self._quadratic = (1 / spread - 1 / variance) / 2
+        distances = (centre**2 / spread).sum() - (means**2 / variance).sum(axis=1)
+        self._constant = (distances + np.log(spread / variance).sum()) / 2
+
+    @classmethod
+    def from_statistics(cls, statistics: Statistics) -> Self:
+        frames, total = statistics.frames[:, None], max(statistics.frames.sum(), 1.0)
+        centre = statistics.sums.sum(axis=0) / total
+        spread = np.maximum(statistics.squares / total - centre**2, 1e-6)
+        means = (statistics.sums + _PRIOR_FRAMES * centre) / (frames + _PRIOR_FRAMES)
+        explained = (means * (2 * statistics.sums - frames * means)).sum(axis=0)
+        variance = np.maximum((statistics.squares - explained) / total, _VARIANCE_FLOOR * spread)
+        return cls(*(np.asarray(part, np.float32) for part in (means, variance, [centre, spread])))
+
+    @classmethod
+    def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
+        def gather(block: int) -> Statistics:
+            statistics = Statistics.empty(data.num_classes, 3 * data.plain_columns)
+            for example in data.blocks[block]():
+                statistics.add_example(example, data.plain_columns)
+            return statistics
+
+        total = Statistics.empty(data.num_classes, 3 * data.plain_columns)
+        for statistics in ordered_map(gather, range(len(data.blocks)), runtime.threads):
+            total.add(statistics)
+        return cls.from_statistics(total)
+
+    @classmethod
+    def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:
+        return cls(**arrays)
+
+    def arrays(self) -> Arrays:
+        return self._arrays
+
+    def score(self, batch: Batch) -> Matrix:
+        wanted = batch.outputs
+        frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1, : self.columns]
+        seen = with_differences(np.ascontiguousarray(frames))[:, :: wanted.step]
+        return self.score_observations(seen.reshape(-1, seen.shape[2])).reshape(*seen.shape[:2], -1)
+
+    def score_observations(self, seen: Matrix) -> Matrix:
+        scores: Matrix = seen @ self._linear
+        scores += self._constant
+        scores += (np.square(seen) @ self._quadratic)[:, None]
+        return scores

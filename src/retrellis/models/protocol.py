@@ -1,0 +1,58 @@
+"""What a model type must provide, and what it is given to learn from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.inference.batcher import FrameModel, Input
+
+NO_TARGET = -1
+
+Arrays = dict[str, NDArray[np.float32]]
+
+
+class Example(NamedTuple):
+    input: Input  # normalised
+    targets: NDArray[np.int64]  # (frames,) classes, or NO_TARGET
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where networks compute. Of these, only `threads` never changes a result."""
+
+    device: str = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    blocks: Sequence[Callable[[], list[Example]]]  # each is read when called, to bound memory
+    class_frames: NDArray[np.int64]  # (classes,) how often each is a target in `blocks`
+    width: int  # of a frame
+    plain_columns: int  # a frame's first columns, which are little correlated: its cepstra
+    seed: int
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_frames)
+
+
+class Scorer(FrameModel, Protocol):
+    """Scores are log likelihood ratios, log p(frame | class) - log p(frame)."""
+
+    @property
+    def computed_with(self) -> str:
+        """The precision and kind of processor, on which the last bits of a result depend."""
+
+    @classmethod
+    def fit(cls, step: Any, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
+        """Train with the type's own kind of step, perhaps from the last model of this type."""
+
+    @classmethod
+    def restore(cls, step: Any, arrays: Arrays, runtime: Runtime) -> Self: ...
+
+    def arrays(self) -> Arrays: ...
