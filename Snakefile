@@ -1,4 +1,4 @@
-"""Embedded training: check, compute features, then train, align and relabel in iterations."""
+# Embedded training: check, compute features, then train, align and relabel in iterations.
 
 from retrellis.experiment.workflow import Experiment
 

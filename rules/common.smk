@@ -1,4 +1,4 @@
-"""Names and input functions that the rules share."""
+# Names and input functions that the rules share.
 
 from retrellis.experiment.layout import EXPORTED
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration

@@ -1,8 +1,7 @@
-"""The results folder."""
+# The results folder.
 
 
 rule export:
-    localrule: True
     input:
         stamp=stamps["export"],
         dataset=layout.dataset,
@@ -12,6 +11,7 @@ rule export:
         files=[layout.results / name for name in EXPORTED],
     log:
         layout.logs / "export.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -24,7 +24,6 @@ rule export:
 
 
 rule publish:
-    localrule: True
     input:
         stamp=stamps["export"],
         dataset=layout.dataset,
@@ -34,6 +33,7 @@ rule publish:
         published=layout.published,
     log:
         layout.logs / "publish.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1

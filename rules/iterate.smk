@@ -1,4 +1,4 @@
-"""The first labels, then each minor iteration: train, align each shard, merge."""
+# The first labels, then each minor iteration: train, align each shard, merge.
 
 
 rule flat_start:
@@ -29,10 +29,10 @@ rule train:
         previous=previous_files,
     output:
         model=layout.file(MINOR, MODEL),
-    wildcard_constraints:
-        major=FROM_ONE,
     log:
         layout.logs / "train_m{major}.{minor}.log",
+    wildcard_constraints:
+        major=FROM_ONE,
     conda:
         ENVIRONMENT
     threads: MOST_THREADS
@@ -66,17 +66,17 @@ rule align:
 
 
 rule merge:
-    localrule: True
     input:
         shards=shards,
         model=layout.file(MINOR, MODEL),
         dataset=layout.dataset,
     output:
         files=label_files(MINOR),
-    wildcard_constraints:
-        major=FROM_ONE,
     log:
         layout.logs / "merge_m{major}.{minor}.log",
+    wildcard_constraints:
+        major=FROM_ONE,
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -89,7 +89,6 @@ rule merge:
 
 
 rule first_labels:
-    localrule: True
     input:
         stamp=stamps["start"],
         source=given_labels() or shards,
@@ -98,6 +97,7 @@ rule first_labels:
         files=label_files(START),
     log:
         layout.logs / "first_labels.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -110,16 +110,16 @@ rule first_labels:
 
 
 rule keep_major:
-    localrule: True
     input:
         stamp=lambda wildcards: stamps[f"major{wildcards.major}"],
         files=last_minor_files,
     output:
         files=layout.files(MAJOR),
-    wildcard_constraints:
-        major=FROM_ONE,
     log:
         layout.logs / "keep_m{major}.log",
+    wildcard_constraints:
+        major=FROM_ONE,
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1

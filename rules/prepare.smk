@@ -1,17 +1,16 @@
-"""From the user's files to a dataset that has passed every check."""
+# From the user's files to a dataset that has passed every check.
 
 
 rule note_settings:
-    """An empty file, named by a digest of all that decides a stage."""
-    localrule: True
     output:
         stamp=touch(layout.stamps / "{stage}"),
+    """An empty file, named by a digest of all that decides a stage."""
+    localrule: True
     message:
         "Planning"
 
 
 rule convert_labels:
-    localrule: True
     input:
         stamp=stamps["data"],
     output:
@@ -19,6 +18,7 @@ rule convert_labels:
         contents=layout.given_index,
     log:
         layout.logs / "convert_labels.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -31,7 +31,6 @@ rule convert_labels:
 
 
 rule check_inputs:
-    localrule: True
     input:
         stamp=stamps["data"],
         labels=given_labels(),
@@ -39,6 +38,7 @@ rule check_inputs:
         passed=layout.inputs_checked,
     log:
         layout.logs / "check_inputs.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -71,7 +71,6 @@ rule compute_features:
 
 
 rule check_conformance:
-    localrule: True
     input:
         stamp=stamps["data"],
         features=features(),
@@ -81,6 +80,7 @@ rule check_conformance:
         report=layout.check_report,
     log:
         layout.logs / "check_conformance.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: MOST_THREADS

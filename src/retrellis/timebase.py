@@ -34,7 +34,7 @@ class Clock:
 
     def frames_to_samples(self, boundaries: ArrayLike) -> NDArray[np.int64]:
         """The nearest samples to boundaries that may lie between frames."""
-        return np.rint(np.asarray(boundaries) * self.shift).astype(np.int64)
+        return np.asarray(np.rint(np.multiply(boundaries, self.shift)), np.int64)
 
     def seconds_to_samples(self, seconds: ArrayLike) -> NDArray[np.int64]:
         return np.rint(np.asarray(seconds, np.float64) * self.sample_rate).astype(np.int64)

@@ -8,7 +8,7 @@ import pytest
 from retrellis.hmm.band import NoPathError, band_around, full_band, make_band
 from retrellis.hmm.forward_backward import forward_backward
 from retrellis.hmm.graph import build_graph, chain
-from retrellis.hmm.viterbi import viterbi
+from retrellis.hmm.viterbi import viterbi, viterbi_in_parts
 
 NUM_CLASSES = 4
 
@@ -63,6 +63,17 @@ def test_viterbi_finds_the_best_path_and_breaks_ties_by_rule(narrow):
             assert tuple(found.states) == max(best, key=lambda path: (-path[-1], path[::-1]))
             ties += 1
     assert ties > 5
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize("max_cells", [1, 4, 1000])
+def test_searching_in_parts_gives_the_same_path(narrow, max_cells):
+    for graph, scores, band, _ in cases(narrow):
+        whole, parts = (
+            viterbi(graph, [scores], band),
+            viterbi_in_parts(graph, scores, band, max_cells),
+        )
+        assert (parts.states.tolist(), parts.score) == (whole.states.tolist(), whole.score)
 
 
 @pytest.mark.parametrize("narrow", [False, True])

@@ -17,7 +17,7 @@ from retrellis.corpus.lexicon import Lexicon
 from retrellis.corpus.text import split_words
 from retrellis.corpus.utterance import MAX_HOURS
 from retrellis.errors import RetrellisError
-from retrellis.features.normalise import Moments, Normaliser
+from retrellis.features.normalise import Normaliser
 from retrellis.hmm.band import NoPathError
 from retrellis.hmm.garbage import append_garbage
 from retrellis.hmm.graph import Topology
@@ -65,7 +65,7 @@ class Aligner:
             raise RetrellisError("the text has no words")
         try:
             features, detail = spec.preproc.compute(mono)
-            features = Normaliser(Moments.of(features), spec.moments)(features)
+            features = Normaliser(spec.preproc.moments(features), spec.moments)(features)
             signal = Signal(detail, spec.preproc.detail_clock, is_log_energy=True)
             task = Task(Input(features), signal, spec.graph(words, self.lexicon), len(mono))
             [placed] = self.relabel([task])

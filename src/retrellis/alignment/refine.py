@@ -7,9 +7,9 @@ pulls every iteration back to the signal. It knows nothing of phones or language
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from retrellis.hmm.kernel import kernel
 from retrellis.timebase import Clock
 
 # Seconds. The two estimates weigh nearby times under a Gaussian around the aligned boundary.
@@ -48,7 +48,7 @@ def refine_edges(
     return np.asarray(edges + strength * (estimates * signal.clock.shift - edges))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _estimate(
     frames: NDArray[np.float32],
     edges: NDArray[np.float64],
@@ -72,7 +72,7 @@ def _estimate(
     return estimates
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _greatest_change(
     frames: NDArray[np.float32], first: int, last: int, span: int, edge: float, deviation: float
 ) -> float:
@@ -91,7 +91,7 @@ def _greatest_change(
     return weighted / total if total > 0 else edge
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _best_split(frames: NDArray[np.float32], power: float, edge: float, deviation: float) -> float:
     """A time's weight is the residual of one mean on each side of it, to the power -frames / 4."""
     size, width = frames.shape

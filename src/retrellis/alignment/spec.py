@@ -55,8 +55,8 @@ class Spec(BaseModel):
 
     def target_classes(self) -> NDArray[np.int64]:
         """(phones + 1, states) what a model is trained to tell apart."""
-        classes = np.arange(self.num_classes + self.states_per_phone)
-        classes = classes.reshape(-1, self.states_per_phone)
+        size = self.states_per_phone
+        classes = np.arange(self.num_classes + size).reshape(-1, size)
         classes[[self.garbage, -1]] = NO_TARGET
         return classes
 
@@ -69,19 +69,23 @@ class Spec(BaseModel):
 
     def graph(self, words: Sequence[str], lexicon: Lexicon) -> PhoneGraph:
         assert self.silence is not None, "an experiment with words has a phone for silence"
-        variants = {word: self._variants(word, lexicon) for word in set(words)}
+        variants = {word: self.variants(word, lexicon) for word in set(words)}
         return transcript_graph([variants[word] for word in words], self.silence, self.pause_weight)
 
-    def _variants(self, word: str, lexicon: Lexicon) -> list[Variant]:
+    def fewest_frames(self, num_phones: int) -> int:
+        return num_phones * (self.states_per_phone if self.skip_weight is None else 1)
+
+    def variants(self, word: str, lexicon: Lexicon) -> list[Variant]:
         variants = [
             Variant(
                 [self.phone_numbers.get(p, self.garbage) for p in phones], math.log(probability)
             )
             for phones, probability in lexicon.pronounce(word)
         ]
-        return variants or [Variant([self.garbage] * garbage_length(word))]
+        return variants or [Variant([self.garbage] * fewest_phones(word, lexicon))]
 
 
-def garbage_length(word: str) -> int:
-    """Phones. Several in a row give an unknown word a likely length; they are joined afterwards."""
-    return min(max(2 * len(word) // 3, 2), _MAX_GARBAGE_PHONES)
+def fewest_phones(word: str, lexicon: Lexicon) -> int:
+    """An unknown word is several garbage phones, for a likely length. They are joined later."""
+    likely = min(max(2 * len(word) // 3, 2), _MAX_GARBAGE_PHONES)
+    return min((len(phones) for phones, _ in lexicon.pronounce(word)), default=likely)

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from retrellis.corpus import audio
@@ -22,8 +23,8 @@ def list_folder(folder: Path, cache: FileCache, *, transcripts: bool, passing: P
     files = _files_by_id(folder, passing)
 
     def examine(id: str) -> Utterance | Finding | None:
-        recordings = [files[id][suffix] for suffix in sorted(audio.SUFFIXES & files[id].keys())]
-        recordings = [path for same in recordings for path in same]
+        suffixes = sorted(audio.SUFFIXES & files[id].keys())
+        recordings = [path for suffix in suffixes for path in files[id][suffix]]
         if not recordings:
             return _explain_no_audio(id, files[id], transcripts)
         if len(recordings) > 1:
@@ -43,8 +44,7 @@ def list_folder(folder: Path, cache: FileCache, *, transcripts: bool, passing: P
         if isinstance(found, Finding):
             listing.findings.append(found)
         elif found is not None:
-            position = len(listing.utterances)
-            listing.utterances.append(Utterance(**(vars(found) | {"position": position})))
+            listing.utterances.append(replace(found, position=len(listing.utterances)))
     return listing
 
 

@@ -42,7 +42,8 @@ UserPath = Annotated[Path, BeforeValidator(_path_text), AfterValidator(Path.expa
 
 if TYPE_CHECKING:
     AnyStep = Step
-    InputFormat = OutputFormat = str
+    InputFormat = str
+    OutputFormat = str
 else:
     _STEPS = reduce(or_, (kind.step for kind in MODEL_TYPES.values()))
     AnyStep = Annotated[_STEPS, Field(discriminator="model")]

@@ -46,8 +46,8 @@ def convert_labels(job: Job) -> None:
         replacing(job.layout.given_labels) as stream,
         IlabWriter(stream, MAX_U32, join=False) as writer,
     ):
-        for id, runs, index.open_ended in _read(job.plan, config.labels, table, index):
-            index.has_ids = id is not None
+        for id, runs, open_ended in _read(job.plan, config.labels, table, index):
+            index.has_ids, index.open_ended = id is not None, open_ended
             index.ids.append(str(len(index.ids)) if id is None else id)
             index.lengths.append(runs.num_frames)
             if len(runs.labels):

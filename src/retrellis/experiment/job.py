@@ -1,5 +1,7 @@
 """What every script does around its one function: load the plan, and report how it went."""
 
+import gc
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -49,6 +51,7 @@ def run(function: Callable[[Job], None]) -> None:
     """The command line is: PLAN THREADS LOG [WILDCARD=VALUE]..."""
     plan, threads, log, *wildcards = sys.argv[1:]
     job = Job(Plan.load(Path(plan)), int(threads), dict(one.split("=") for one in wildcards))
+    gc.set_threshold(1_000_000)  # importing torch would otherwise spend a third of its time here
     try:
         function(job)
     except KeyboardInterrupt:
@@ -60,3 +63,4 @@ def run(function: Callable[[Job], None]) -> None:
             message = f"{Path(log).stem} failed: {message}\nIts log is {log}"
         write_text(job.layout.failures / Path(log).name, message)
         sys.exit(1)
+    os._exit(0)  # every file is closed, and taking torch and numba apart takes half a second

@@ -113,7 +113,7 @@ def aligned_items(dataset: Dataset, path: Path) -> Iterator[tuple[Item, Alignmen
 def frame_labels(
     job: Job, dataset: Dataset, iteration: Iteration
 ) -> Mapping[int, LabelledUtterance]:
-    """By position. Where an archive's utterance was left out, the given labels stand, or silence."""
+    """By position. An archive's utterance that was left out gets its given labels, or silence."""
 
     def by_block() -> Iterator[tuple[int, LabelledUtterance]]:
         for item, alignment in aligned_items(dataset, job.layout.file(iteration, ALIGNMENTS)):

@@ -3,12 +3,17 @@
 import numpy as np
 
 from retrellis.alignment.aligner import Aligner, Member
+from retrellis.alignment.cutting import End, Piece, cut, ends_of
 from retrellis.alignment.model_file import save_aligner
+from retrellis.alignment.spec import fewest_phones
 from retrellis.corpus.blocks import id_hash
+from retrellis.corpus.lexicon import Lexicon
+from retrellis.errors import RetrellisError
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import inputs_step
 from retrellis.experiment.naming import MODEL, START
+from retrellis.experiment.store import read_features
 from retrellis.hmm.band import full_band
 from retrellis.hmm.graph import expand
 from retrellis.models.flat_start import Trellis, flat_start
@@ -16,7 +21,8 @@ from retrellis.models.gaussian import observations
 from retrellis.models.steps import GaussianStep
 
 _SECONDS = 600  # of speech; more costs time, and the iterations that follow see the rest
-_LONGEST = 40  # seconds; a longer utterance is used only if there is too little else
+_LONGEST = 40  # seconds; a longer utterance is cut, and used only if there is too little else
+_LONG_SHARE = (120, 400)  # the fewest and the most seconds from the two ends of a long one
 
 
 def start_flat(job: Job) -> None:
@@ -24,11 +30,13 @@ def start_flat(job: Job) -> None:
     spec, lexicon, topology = dataset.spec, dataset.lexicon, dataset.spec.topology()
     assert lexicon is not None
     trellises = []
-    for block, items in _choose(dataset, job.config.seed).items():
-        for item, input in zip(items, dataset.inputs(block, items), strict=True):
-            graph = expand(spec.graph(item.words or [], lexicon), topology)
-            seen = observations(input.features, spec.plain_columns)
+    for features, words in _pieces(dataset, lexicon, job):
+        if len(features) >= spec.fewest_frames(sum(fewest_phones(w, lexicon) for w in words)):
+            graph = expand(spec.graph(words, lexicon), topology)
+            seen = observations(features, spec.plain_columns)
             trellises.append(Trellis(seen, graph, full_band(graph, len(seen))))
+    if not trellises:
+        raise RetrellisError("the recordings are far longer than their transcripts could last")
     gaussians, frames = flat_start(
         trellises, len(spec.phoneset), spec.states_per_phone, threads=job.threads
     )
@@ -39,21 +47,39 @@ def start_flat(job: Job) -> None:
     save_aligner(aligner, job.layout.file(START, MODEL))
 
 
-def _choose(dataset: Dataset, seed: int) -> dict[str, list[Item]]:
-    """By block."""
+def _pieces(dataset: Dataset, lexicon: Lexicon, job: Job) -> list[Piece]:
+    spec, short, long = dataset.spec, list[Piece](), list[End]()
+    for block, shares in _choose(dataset, job.config.seed).items():
+        items = [item for item, _ in shares]
+        for (item, seconds), input in zip(shares, dataset.inputs(block, items), strict=True):
+            piece = Piece(input.features, item.words or [])
+            if item.duration <= _LONGEST:
+                short.append(piece)
+                continue
+            if spec.preproc is not None:  # long pauses would upset the even pace
+                [raw] = read_features(job.plan, block, [item.row])
+                piece = Piece(piece.features[spec.preproc.near_speech(raw)], piece.words)
+            if len(piece.features) >= sum(fewest_phones(w, lexicon) for w in piece.words):
+                long += ends_of(piece, int(spec.clock.seconds_to_frames(seconds / 2)), lexicon)
+    return [*short, *(cut(long, lexicon, spec, job.threads) if long else ())]
+
+
+def _choose(dataset: Dataset, seed: int) -> dict[str, list[tuple[Item, float]]]:
+    """By block, each utterance with the seconds of it to use."""
     ranked = sorted(
-        (max(item.duration, _LONGEST), id_hash(item.id, str(seed)), item.duration, block, item.id)
+        (item.duration > _LONGEST, id_hash(item.id, str(seed)), item.duration, block, item.id)
         for block in dataset.blocks
         for item in dataset.items(block)
         if item.role is Role.TRAIN
     )
-    chosen: dict[str, set[str]] = {}
+    most = float(np.clip(_SECONDS / max(sum(is_long for is_long, *_ in ranked), 1), *_LONG_SHARE))
+    chosen: dict[str, dict[str, float]] = {}
     total = 0.0
     for _, _, duration, block, id in ranked:
         if total < _SECONDS:
-            chosen.setdefault(block, set()).add(id)
-            total += duration
+            chosen.setdefault(block, {})[id] = min(duration, most)
+            total += min(duration, most)
     return {
-        block: [item for item in dataset.items(block) if item.id in chosen[block]]
-        for block in sorted(chosen)
+        block: [(one, chosen[block][one.id]) for one in dataset.items(block) if one.id in ids]
+        for block, ids in sorted(chosen.items())
     }

@@ -42,7 +42,7 @@ def compute_features(job: Job) -> None:
             except AudioError as cause:
                 index.failures[utterance.id] = f"the recording cannot be used: {cause}"
                 continue
-            index.moments[utterance.id] = Moments.of(spectra.features)
+            index.moments[utterance.id] = preproc.moments(spectra.features)
             for writer, frames in zip(writers, spectra, strict=True):
                 writer.write(frames)
     write_text(layout.block_index(block), index.model_dump_json())
@@ -68,7 +68,7 @@ def read_index(plan: Plan, block: str) -> BlockIndex:
 
 
 def read_features(plan: Plan, block: str, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-    """Raw features. A row is a place in the block's pfile, or among its utterances in an archive."""
+    """Raw features. A row is a place in the block's pfile, or else among its utterances."""
     if plan.archive is None:
         return map(Pfile(plan.layout.block_features(block)).features, rows)
     utterances: list[Utterance] = plan.utterances(block)

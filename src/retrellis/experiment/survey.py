@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from retrellis.alignment.spec import GARBAGE, garbage_length
+from retrellis.alignment.spec import GARBAGE, fewest_phones
 from retrellis.corpus.conformance import Contents, compare_lengths, pair_up
 from retrellis.corpus.findings import Finding, Severity, error, note, rejection
 from retrellis.corpus.lexicon import Lexicon, read_lexicon
@@ -112,9 +112,8 @@ class Survey:
         for one in (one for one in self.utterances if one.id not in rejected):
             words = split_words(one.text or "", lexicon)
             for word in set(words) - fewest.keys():
-                variants = [spelt for spelt, _ in lexicon.pronounce(word)]
-                fewest[word] = min(map(len, variants), default=garbage_length(word))
-                phones.update(*variants)
+                fewest[word] = fewest_phones(word, lexicon)
+                phones.update(*(spelt for spelt, _ in lexicon.pronounce(word)))
             if problem := self._transcript_problem(one, sum(fewest[word] for word in words)):
                 self.findings.append(rejection("transcript", one.id, problem))
             else:

@@ -27,6 +27,8 @@ from retrellis.experiment.validation import ALIASES, validate
 ONE_THREAD_EACH = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Otherwise glibc returns each large array to the system, and faults the next one in page by page.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 ERROR_PREFIX = "retrellis: "
 
 
@@ -83,7 +85,7 @@ class Experiment:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
         words = [sys.executable, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
         start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
-        limits = [f"{name}={value}" for name, value in ONE_THREAD_EACH.items()]
+        limits = [f"{name}={value}" for name, value in (ONE_THREAD_EACH | _KEEP_MEMORY).items()]
         values = [f"{name}={{wildcards.{name}}}" for name in wildcards]
         return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
 

@@ -36,7 +36,7 @@ def mel_filters(bands: int, fft_size: int, sample_rate: int) -> NDArray[np.float
     low, high = np.log1p(np.array([LOWEST_FREQUENCY, sample_rate / 2]) / 700)
     peaks, spacing = np.linspace(low, high, bands + 2, retstep=True)
     bins = np.log1p(np.fft.rfftfreq(fft_size, 1 / sample_rate) / 700)
-    return np.maximum(1 - np.abs(bins[:, None] - peaks[1:-1]) / spacing, 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(bins[:, None] - peaks[1:-1]) / spacing, 0), np.float32)
 
 
 def log_levels(energies: NDArray[np.float32], floor: float) -> NDArray[np.float32]:
@@ -48,6 +48,7 @@ def log_levels(energies: NDArray[np.float32], floor: float) -> NDArray[np.float3
     # Within 30 dB of the loudest stretches, so that long pauses do not move the level.
     speech = loudness[loudness >= 1e-3 * np.quantile(loudness, 0.999)]
     level = np.quantile(speech, 0.85) or loudness.max() or 1.0
-    levels = energies / np.float32(level)
+    levels: NDArray[np.float32] = energies / np.float32(level)
     levels += np.float32(floor)
-    return np.log(levels, out=levels)
+    np.log(levels, out=levels)
+    return levels

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from retrellis.corpus.audio import AudioError
 from retrellis.features.filterbank import log_levels, mel_energies
+from retrellis.features.normalise import Moments
 from retrellis.timebase import SAMPLE_RATE, Clock
 
 DETAIL_BANDS = 20
@@ -16,6 +17,8 @@ _DETAIL_WINDOW = 0.01  # seconds
 _DETAIL_FLOOR = 2e-4  # of the speech's level: changes in faint noise must not attract boundaries
 _FLOOR = 1e-6
 _PREEMPHASIS = 0.97
+_QUIET = 0.003  # of the speech's level
+_PAUSE_MARGIN = 0.4  # seconds beside speech that belong to it
 _MAX_AMPLITUDE = 1e12  # squares and sums of these still fit a float32
 
 
@@ -30,12 +33,17 @@ class Preproc(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     sample_rate: int = Field(
-        SAMPLE_RATE, ge=4000, le=96_000, description="All audio is resampled to this, in Hz."
+        default=SAMPLE_RATE,
+        ge=4000,
+        le=96_000,
+        description="All audio is resampled to this, in Hz.",
     )
-    frame_shift: float = Field(0.005, ge=0.0025, le=0.05, description="In seconds.")
-    window: float = Field(0.0125, ge=0.005, le=0.1, description="In seconds.")
-    mel_bands: int = Field(26, ge=4, le=128, description="Networks see these and the cepstra.")
-    cepstra: int = Field(10, ge=1, description="Gaussians see these alone.")
+    frame_shift: float = Field(default=0.005, ge=0.0025, le=0.05, description="In seconds.")
+    window: float = Field(default=0.0125, ge=0.005, le=0.1, description="In seconds.")
+    mel_bands: int = Field(
+        default=26, ge=4, le=128, description="Networks see these and the cepstra."
+    )
+    cepstra: int = Field(default=10, ge=1, description="Gaussians see these alone.")
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -61,6 +69,16 @@ class Preproc(BaseModel):
     @property
     def width(self) -> int:
         return self.cepstra + self.mel_bands
+
+    def near_speech(self, features: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """(frames,) False inside long pauses, which must not weigh in a speaker's moments."""
+        is_loud = features[:, self.cepstra :].max(axis=1) > np.log(_QUIET * self.mel_bands)
+        margin = int(self.clock.seconds_to_frames(_PAUSE_MARGIN))
+        counts = np.cumsum(np.pad(is_loud, (margin + 1, margin)))
+        return counts[2 * margin + 1 :] > counts[: len(is_loud)]
+
+    def moments(self, features: NDArray[np.float32]) -> Moments:
+        return Moments.of(features[self.near_speech(features)])
 
     def compute(self, samples: NDArray[np.float32]) -> Spectra:
         """`samples` are mono, at `sample_rate`, and of any scale."""

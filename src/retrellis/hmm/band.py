@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from retrellis.hmm.graph import Graph
+from retrellis.hmm.kernel import kernel
 
 _NEVER = 2**40  # frames
 
@@ -47,6 +47,12 @@ def full_band(graph: Graph, num_frames: int) -> Band:
     return make_band(first, stop)
 
 
+def narrowed(band: Band, centre: NDArray[np.int64], reach: int) -> Band:
+    """The part of `band` within `reach` states of each frame's `centre`."""
+    first = np.clip(centre - reach, band.first, band.stop - 1)
+    return make_band(first, np.clip(centre + reach + 1, band.first + 1, band.stop))
+
+
 def band_around(path: NDArray[np.int64], reach: int) -> Band:
     """The states that `path` visits within `reach` frames of each frame."""
     frames = np.arange(len(path))
@@ -71,7 +77,7 @@ def checked_stream(
         raise ValueError(f"the band has {len(band.first)} frames, but the scores have {start}")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def distances(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The fewest frames that a path spends before each state, and after it."""
     size = len(graph.classes)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from retrellis.hmm.band import Band, NoPathError, checked_stream, distances
 from retrellis.hmm.graph import Graph
+from retrellis.hmm.kernel import kernel
 
 # The kernels multiply probabilities, which is ten times as fast as adding logarithms. So that
 # nothing underflows, a cell that can be reached keeps at least this share of its frame's total,
@@ -24,17 +24,23 @@ class Posteriors(NamedTuple):
 
 
 def forward_backward(
-    graph: Graph, scores: Iterable[NDArray[np.float32]], band: Band, *, num_classes: int = 0
+    graph: Graph,
+    scores: Iterable[NDArray[np.float32]],
+    band: Band,
+    *,
+    num_classes: int = 0,
+    paced: bool = True,
 ) -> Posteriors:
     """Sum over `band`, given finite log scores in consecutive pieces of shape (frames, classes).
 
-    Posteriors by frame and class are gathered only if `num_classes` is given.
+    Posteriors by frame and class are gathered only if `num_classes` is given. Turn `paced` off
+    for a graph in which a path may end anywhere, whose own weights must then set the pace.
     Memory is eight bytes per cell of the band.
     """
     if 0 < num_classes <= graph.classes.max():
         raise ValueError(f"the graph has more than {num_classes} classes")
     num_frames = len(band.first)
-    linear, log_likelihood = _paced_probabilities(graph, num_frames)
+    linear, log_likelihood = _probabilities(graph, num_frames if paced else None)
     rows = np.zeros((2, len(graph.classes) + 1))
     forward = np.empty(band.num_cells)
     for start, piece in checked_stream(graph, band, scores):
@@ -51,7 +57,7 @@ def forward_backward(
     return Posteriors(log_likelihood + float(np.log(last.sum())), durations, classes)
 
 
-def _paced_probabilities(graph: Graph, num_frames: int) -> tuple[Graph, float]:
+def _probabilities(graph: Graph, num_frames: int | None) -> tuple[Graph, float]:
     """The graph with probabilities for weights, and what to add to a path's log probability.
 
     Left alone, the forward mass advances half a state a frame and runs so far ahead of the true
@@ -60,7 +66,7 @@ def _paced_probabilities(graph: Graph, num_frames: int) -> tuple[Graph, float]:
     """
     before, after = distances(graph)
     length = int((before + after).min())
-    pace = np.clip(length / num_frames, 0.01, 0.5)  # states per frame
+    pace = np.clip(length / num_frames, 0.01, 0.5) if num_frames else 0.5  # states per frame
     charge = float(np.log(pace / (1 - pace)))
     depth = np.minimum(before, len(before))
     gained = depth[graph.jump_targets] - depth[graph.jump_sources]
@@ -73,7 +79,7 @@ def _paced_probabilities(graph: Graph, num_frames: int) -> tuple[Graph, float]:
     return paced, -charge * length
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _predict(
     graph: Graph, previous: NDArray[np.float64], first: int, predicted: NDArray[np.float64]
 ) -> None:
@@ -86,7 +92,7 @@ def _predict(
         predicted[graph.jump_targets[jump] - first] += flow
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"}, error_model="numpy")
+@kernel(fastmath={"reassoc"}, error_model="numpy")
 def _advance(
     graph: Graph,
     band: Band,
@@ -121,7 +127,7 @@ def _advance(
     return log_scale
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _smooth(
     graph: Graph,
     band: Band,

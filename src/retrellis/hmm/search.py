@@ -6,15 +6,16 @@ then follows that guide. Each band doubles in width until the path stays clear o
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.band import Band, NoPathError, full_band, make_band
+from retrellis.hmm.band import Band, NoPathError, full_band, narrowed
 from retrellis.hmm.graph import Graph, Topology, expand
 from retrellis.hmm.phone_graph import PhoneGraph
-from retrellis.hmm.viterbi import BestPath, viterbi
+from retrellis.hmm.viterbi import BestPath, viterbi, viterbi_in_parts
 
 Scores = Callable[[], Iterable[NDArray[np.float32]]]  # each call streams them from the start
 
@@ -44,27 +45,28 @@ def search(
 
     size = topology.states_per_phone
     pool = size if topology.skip_weight is None else 1  # so that the shortest phone still fits
-    coarse = np.concatenate(list(_pooled(scores(), topology, pool, num_frames // pool)))
-    outline = expand(phones, Topology(np.arange(len(topology.classes))[:, None]))
+    used = np.unique(phones.phones)
+    coarse = np.concatenate(list(_pooled(scores(), topology.classes[used], pool)))
+    outline = expand(phones, Topology(np.searchsorted(used, np.arange(used[-1] + 1))[:, None]))
     # Time passes in the transcript only while somebody speaks.
-    spoken = np.cumsum((coarse.argmax(axis=1) != silence) + 1e-3)
+    spoken = np.cumsum((used[coarse.argmax(axis=1)] != silence) + 1e-3)
     pace = (spoken / spoken[-1] * (len(phones.phones) - 1)).astype(np.int64)
     limits = full_band(outline, len(coarse))
-    guide, _ = _widen(outline, lambda: [coarse], limits, pace, _COARSE_REACH)
+    guide, _ = _widen(partial(viterbi_in_parts, outline, coarse), limits, pace, _COARSE_REACH)
     centre = guide.states[np.minimum(np.arange(num_frames) // pool, len(coarse) - 1)] * size
-    return Found(graph, *_widen(graph, scores, full, centre, _FINE_REACH * size))
+    fine = _widen(lambda band: viterbi(graph, scores(), band), full, centre, _FINE_REACH * size)
+    return Found(graph, *fine)
 
 
 def _widen(
-    graph: Graph, scores: Scores, full: Band, centre: NDArray[np.int64], reach: int
+    best_in: Callable[[Band], BestPath], full: Band, centre: NDArray[np.int64], reach: int
 ) -> tuple[BestPath, int]:
     while True:
-        first = np.clip(centre - reach, full.first, full.stop - 1)
-        stop = np.clip(centre + reach + 1, full.first + 1, full.stop)
+        first, stop, _ = band = narrowed(full, centre, reach)
         try:
-            path = viterbi(graph, scores(), make_band(first, stop))
+            path = best_in(band)
         except NoPathError:
-            if reach >= len(graph.classes):
+            if reach >= full.stop[-1]:
                 raise
         else:
             is_low = (path.states - first < reach // 4) & (first > full.first)
@@ -75,13 +77,12 @@ def _widen(
 
 
 def _pooled(
-    scores: Iterable[NDArray[np.float32]], topology: Topology, pool: int, count: int
+    scores: Iterable[NDArray[np.float32]], classes: NDArray[np.int64], pool: int
 ) -> Iterator[NDArray[np.float32]]:
-    """`count` rows of (phones,): the best of each phone's states, summed over `pool` frames."""
-    rest = np.zeros((0, len(topology.classes)), np.float32)
+    """For each row of `classes`, the best of its scores, summed over every `pool` frames."""
+    rest = np.zeros((0, len(classes)), np.float32)
     for piece in scores:
-        best = np.maximum.reduce([piece[:, classes] for classes in topology.classes.T])
-        rest = np.concatenate([rest, best])
-        rows = min(len(rest) // pool, count)
-        yield rest[: rows * pool].reshape(rows, pool, rest.shape[1]).sum(axis=1)
-        rest, count = rest[rows * pool :], count - rows
+        rest = np.concatenate([rest, piece[:, classes.T].max(axis=1)])
+        rows = len(rest) // pool
+        yield rest[: rows * pool].reshape(rows, pool, len(classes)).sum(axis=1)
+        rest = rest[rows * pool :]

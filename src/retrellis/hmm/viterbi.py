@@ -1,14 +1,15 @@
 """The best path through a graph, exactly: nothing inside the band is pruned."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from retrellis.hmm.band import Band, NoPathError, checked_stream
 from retrellis.hmm.graph import Graph
+from retrellis.hmm.kernel import kernel
 
 _STAY, _STEP, _FIRST_JUMP = 0, 1, 2  # back-pointers
 
@@ -27,15 +28,47 @@ def viterbi(graph: Graph, scores: Iterable[NDArray[np.float32]], band: Band) -> 
     best = np.full((2, len(graph.classes) + 1), -np.inf)
     pointers = np.empty(band.num_cells, np.uint8)
     for start, piece in checked_stream(graph, band, scores):
-        _advance(graph, band, piece, start, best, pointers)
+        _advance(graph, band, piece, start, best, pointers[band.offsets[start] :])
+    last, score = _best_end(graph, band, best)
+    path = np.empty(len(band.first), np.int64)
+    _trace_back(graph, band, pointers, last, 0, path)
+    return BestPath(path, score)
+
+
+def viterbi_in_parts(
+    graph: Graph, scores: NDArray[np.float32], band: Band, max_cells: int = 2**27
+) -> BestPath:
+    """The same path, with about `max_cells` of back-pointers: each part is searched twice."""
+    [(_, scores)] = checked_stream(graph, band, [scores])
+    starts = np.searchsorted(band.offsets[:-1], np.arange(0, band.offsets[-2] + 1, max_cells))
+    parts = list(pairwise([*np.unique(starts).tolist(), len(scores)]))
+    best = np.full((2, len(graph.classes) + 1), -np.inf)
+    most = max(band.offsets[stop] - band.offsets[start] for start, stop in parts)
+    pointers, checkpoints = np.empty(most, np.uint8), []
+    for start, stop in parts:
+        live = slice(band.first[max(start - 2, 0)], band.stop[start] + 1)
+        checkpoints.append((live, best[:, live].copy()))
+        _advance(graph, band, scores[start:stop], start, best, pointers)
+    state, score = _best_end(graph, band, best)
+    path = np.empty(len(scores), np.int64)
+    for (start, stop), (live, saved) in zip(parts[::-1], checkpoints[::-1], strict=True):
+        if stop < len(scores):
+            best[:] = -np.inf
+            best[:, live] = saved
+            _advance(graph, band, scores[start:stop], start, best, pointers)
+        state = _trace_back(graph, band, pointers, state, start, path[start:stop])
+    return BestPath(path, score)
+
+
+def _best_end(graph: Graph, band: Band, best: NDArray[np.float64]) -> tuple[int, float]:
     totals = best[(len(band.first) - 1) % 2, 1:] + graph.final
     last = int(totals.argmax())
     if not np.isfinite(totals[last]):
         raise NoPathError("no path inside the band has a finite score")
-    return BestPath(_trace_back(graph, band, pointers, last), float(totals[last]))
+    return last, float(totals[last])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _advance(
     graph: Graph,
     band: Band,
@@ -51,7 +84,7 @@ def _advance(
         first, stop = band.first[frame], band.stop[frame]
         previous, row = best[(frame + 1) % 2], best[frame % 2]
         current = row[first + 1 : stop + 1]
-        back = pointers[band.offsets[frame] : band.offsets[frame + 1]]
+        back = pointers[band.offsets[frame] - band.offsets[start] :]
         if frame == 0:
             for i in range(len(current)):
                 current[i] = graph.initial[first + i]
@@ -74,17 +107,23 @@ def _advance(
             current[i] += emitted[classes[i]]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _trace_back(
-    graph: Graph, band: Band, pointers: NDArray[np.uint8], state: int
-) -> NDArray[np.int64]:
-    path = np.empty(len(band.first), np.int64)
-    for frame in range(len(path) - 1, 0, -1):
-        path[frame] = state
-        pointer = pointers[band.offsets[frame] + state - band.first[frame]]
+    graph: Graph,
+    band: Band,
+    pointers: NDArray[np.uint8],
+    state: int,
+    start: int,
+    path: NDArray[np.int64],
+) -> int:
+    """Fill `path`, which begins at frame `start` and ends in `state`. Returns the state before."""
+    for frame in range(start + len(path) - 1, start - 1, -1):
+        path[frame - start] = state
+        pointer = pointers[band.offsets[frame] - band.offsets[start] + state - band.first[frame]]
+        if frame == 0 or pointer == _STAY:
+            continue
         if pointer == _STEP:
             state -= 1
-        elif pointer != _STAY:
+        else:
             state = graph.jump_sources[graph.first_jump[state] + pointer - _FIRST_JUMP]
-    path[0] = state
-    return path
+    return state

@@ -19,7 +19,7 @@ from retrellis.inference.batcher import Matrix
 from retrellis.models.gaussian import Gaussians, Statistics
 from retrellis.parallel import ordered_map
 
-SCALES = tuple(np.geomspace(0.01, 0.1, 20).tolist())  # one for each pass
+_SCALES = tuple(np.geomspace(0.01, 0.1, 20).tolist())  # one for each pass
 
 
 class Trellis(NamedTuple):
@@ -32,19 +32,15 @@ def flat_start(
     trellises: Sequence[Trellis],
     num_phones: int,
     states_per_phone: int,
-    *,
-    scales: Sequence[float] = SCALES,
     threads: int = 1,
 ) -> tuple[Gaussians, NDArray[np.float64]]:
     """The Gaussians, a phone's states side by side, and the frames that each class drew."""
     shape = num_phones * states_per_phone, trellises[0].observations.shape[1]
     total = Statistics.empty(*shape)
-    for number, scale in enumerate(scales):
+    for number, scale in enumerate(_SCALES):
         gather = partial(_expect, Gaussians.from_statistics(total), scale, shape[0])
-        total = Statistics.empty(*shape)
-        for statistics in ordered_map(gather, trellises, threads):
-            total.add(statistics)
-        if number < len(scales) // 2:
+        total = Statistics.total(ordered_map(gather, trellises, threads))
+        if number < len(_SCALES) // 2:
             for sums in (total.frames, total.sums):
                 by_phone = sums.reshape(num_phones, states_per_phone, -1)
                 by_phone[:] = by_phone.mean(axis=1, keepdims=True)
@@ -56,6 +52,4 @@ def _expect(model: Gaussians, scale: float, num_classes: int, trellis: Trellis) 
     scores = np.zeros((len(seen), num_classes + 1), np.float32)  # garbage is the overall Gaussian
     np.multiply(model.score_observations(seen), np.float32(scale), out=scores[:, :-1])
     posteriors = forward_backward(graph, [scores], band, num_classes=num_classes + 1).classes
-    frames, sums = posteriors.sum(axis=0)[:-1], (posteriors.T @ seen)[:-1]
-    squares = (1 - posteriors[:, -1]) @ np.square(seen)
-    return Statistics(*(part.astype(np.float64) for part in (frames, sums, squares)))
+    return Statistics.of(posteriors[:, :-1], seen)

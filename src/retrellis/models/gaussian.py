@@ -4,6 +4,7 @@ With a variance of its own, a broad class swallows its neighbours' edges.
 """
 
 import platform
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,7 +17,6 @@ from retrellis.models.steps import Step
 from retrellis.parallel import ordered_map
 
 CONTEXT = 4  # frames each side: two differences over two frames
-_PRIOR_FRAMES = 1.0  # at the overall mean, in every class
 _VARIANCE_FLOOR = 1e-3  # of the overall variance
 
 
@@ -24,7 +24,9 @@ def with_differences(frames: Matrix) -> Matrix:
     """(..., frames, n) to (..., frames - 2 * CONTEXT, 3 * n)."""
 
     def slope(x: Matrix) -> Matrix:
-        return (x[..., 3:-1, :] - x[..., 1:-3, :] + 2 * (x[..., 4:, :] - x[..., :-4, :])) / 10
+        rise: Matrix = x[..., 3:-1, :] - x[..., 1:-3, :] + 2 * (x[..., 4:, :] - x[..., :-4, :])
+        rise /= 10
+        return rise
 
     first = slope(frames)
     return np.concatenate([frames[..., 4:-4, :], first[..., 2:-2, :], slope(first)], axis=-1)
@@ -44,6 +46,25 @@ class Statistics:
     @classmethod
     def empty(cls, num_classes: int, dimensions: int) -> Self:
         return cls(np.zeros(num_classes), np.zeros((num_classes, dimensions)), np.zeros(dimensions))
+
+    @classmethod
+    def of(cls, posteriors: Matrix, seen: Matrix) -> Self:
+        """From each frame's share in each class; the shares may add up to less than 1."""
+        parts = (
+            posteriors.sum(axis=0),
+            posteriors.T @ seen,
+            posteriors.sum(axis=1) @ np.square(seen),
+        )
+        return cls(*(part.astype(np.float64) for part in parts))
+
+    @classmethod
+    def total(cls, parts: Iterable["Statistics"]) -> Self:
+        """Added in the order given."""
+        first = next(rest := iter(parts))
+        total = cls(first.frames.copy(), first.sums.copy(), first.squares.copy())
+        for part in rest:
+            total.add(part)
+        return total
 
     def add(self, other: "Statistics") -> None:
         self.frames += other.frames
@@ -74,11 +95,12 @@ class Gaussians:
         self._constant = (distances + np.log(spread / variance).sum()) / 2
 
     @classmethod
-    def from_statistics(cls, statistics: Statistics) -> Self:
+    def from_statistics(cls, statistics: Statistics, prior_frames: float = 1.0) -> Self:
+        """Every class also gets `prior_frames` at the overall mean."""
         frames, total = statistics.frames[:, None], max(statistics.frames.sum(), 1.0)
         centre = statistics.sums.sum(axis=0) / total
         spread = np.maximum(statistics.squares / total - centre**2, 1e-6)
-        means = (statistics.sums + _PRIOR_FRAMES * centre) / (frames + _PRIOR_FRAMES)
+        means = (statistics.sums + prior_frames * centre) / (frames + prior_frames)
         explained = (means * (2 * statistics.sums - frames * means)).sum(axis=0)
         variance = np.maximum((statistics.squares - explained) / total, _VARIANCE_FLOOR * spread)
         return cls(*(np.asarray(part, np.float32) for part in (means, variance, [centre, spread])))
@@ -91,10 +113,8 @@ class Gaussians:
                 statistics.add_example(example, data.plain_columns)
             return statistics
 
-        total = Statistics.empty(data.num_classes, 3 * data.plain_columns)
-        for statistics in ordered_map(gather, range(len(data.blocks)), runtime.threads):
-            total.add(statistics)
-        return cls.from_statistics(total)
+        parts = ordered_map(gather, range(len(data.blocks)), runtime.threads)
+        return cls.from_statistics(Statistics.total(parts))
 
     @classmethod
     def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from retrellis.inference.planner import ChunkOptions
 
 _Value = TypeVar("_Value")
+_CHUNKING = ChunkOptions(frames_per_chunk=150, minibatch_size=16, edge_minibatch_size=16)
 
 
 def setting(default: _Value, description: str, **bounds: Any) -> _Value:
@@ -30,7 +31,7 @@ class Step:
         1_000_000, "An iteration trains on a random share of a larger corpus.", ge=1000
     )
     chunking: ChunkOptions = setting(
-        ChunkOptions(frames_per_chunk=150, minibatch_size=16, edge_minibatch_size=16),
+        _CHUNKING,
         "Kaldi's options for chunked inference.",
     )
 

@@ -1,0 +1,13 @@
+"""How every numerical kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(**options: Any) -> Callable[[_Function], _Function]:
+    """numba's `njit`, cached on disk, and free of the GIL so that threads can share the work."""
+    return cast(Callable[[_Function], _Function], numba.njit(cache=True, nogil=True, **options))
