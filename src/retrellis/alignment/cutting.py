@@ -72,7 +72,7 @@ def _stretch(
     assert spec.silence is not None
     order, count = -1 if end.is_last else 1, len(end.piece.features) // pool
     frames = end.piece.features[::order][: count * pool].reshape(count, pool, -1).mean(axis=1)
-    seen = observations(frames[::order], spec.plain_columns)[::order]
+    seen = observations(frames[::order], spec.projection)[::order]
     seen = (seen - seen.mean(axis=0)) / (seen.std(axis=0) + 1e-6)
     words = [
         [Variant(spec.variants(word, lexicon)[0].phones[::order])]

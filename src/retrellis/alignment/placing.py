@@ -15,12 +15,29 @@ from retrellis.hmm.phone_graph import NO_WORD, PhoneGraph
 from retrellis.hmm.search import Scores, search
 from retrellis.inference.batcher import Input, Matrix
 
+_NEAREST_HINT = 2.0  # frames; given boundaries are never trusted to be closer than this
+
+
+class Hint(NamedTuple):
+    """The user's labels. Where the sound leaves a boundary open, they decide it."""
+
+    phones: NDArray[np.int64]  # (frames,)
+    weight: float
+
+    def bonus(self, aligned: NDArray[np.int64]) -> float:
+        """For each frame that agrees with them: a Laplace prior on each boundary, as wide as
+        their mean distance from the `aligned` phones. So poor labels hardly pull at all.
+        """
+        distance = np.sum(aligned != self.phones) / (np.count_nonzero(np.diff(aligned)) + 1)
+        return self.weight / max(float(distance), _NEAREST_HINT)
+
 
 class Task(NamedTuple):
     input: Input  # normalised
     signal: Signal
     graph: PhoneGraph
     num_samples: int
+    hint: Hint | None = None
 
 
 class Placed(NamedTuple):
@@ -35,17 +52,24 @@ def place(task: Task, scores: Scores, spec: Spec, topology: Topology, refinement
     graph, path, reach = search(task.graph, topology, scores, num_frames, spec.silence)
     classes = graph.classes[path.states]
     best, gaps = np.empty(num_frames, np.int64), np.empty(num_frames)
+    bonus = task.hint.bonus(task.graph.phones[path.states // size]) if task.hint else 0.0
 
-    def watched() -> Iterator[Matrix]:
+    def second_pass() -> Iterator[Matrix]:
+        """The scores again, for the edges. On the way, note each frame's best class."""
         start = 0
         for piece in scores():
             rows, frames = np.arange(len(piece)), slice(start, start + len(piece))
             best[frames] = piece[:, : spec.num_classes].argmax(axis=1)
             gaps[frames] = piece[rows, classes[frames]] - piece[rows, best[frames]]
             start += len(piece)
+            if task.hint:
+                piece = piece.copy()
+                piece[rows[:, None], task.hint.phones[frames, None] * size + np.arange(size)] += (
+                    bonus
+                )
             yield piece
 
-    states, lasting = expected_durations(graph, path.states, watched())
+    states, lasting = expected_durations(graph, path.states, second_pass())
 
     nodes, node_of_state = np.unique(states // size, return_inverse=True)
     phones, words = task.graph.phones[nodes], task.graph.words[nodes]

@@ -31,14 +31,15 @@ class Spec(BaseModel):
     clock: Clock
     preproc: Preproc | None  # None for a user's own features
     moments: Moments  # of the whole corpus
+    directions: list[list[float]]  # in normalised features, those that Gaussians see
 
     @property
     def width(self) -> int:
         return len(self.moments.sums)
 
-    @property
-    def plain_columns(self) -> int:
-        return self.preproc.cepstra if self.preproc else self.width
+    @cached_property
+    def projection(self) -> NDArray[np.float32]:
+        return np.array(self.directions, np.float32).T.copy()
 
     @cached_property
     def phone_numbers(self) -> dict[str, int]:

@@ -75,9 +75,12 @@ def _explain_shift(features: Contents, labels: Contents) -> Iterator[Finding]:
     differ = np.flatnonzero(np.not_equal(shorter.lengths, longer.lengths[:size]))
     first = int(differ[0]) if len(differ) else size
     if list(shorter.lengths[first:]) == list(longer.lengths[first + extra :]):
-        missing = f"utterance {longer.ids[first]} is"
-        if extra > 1:
-            missing = f"the {extra} utterances from {longer.ids[first]} on are"
+        earliest = first  # neighbours of equal length cannot be told apart
+        while earliest and longer.lengths[earliest - 1] == longer.lengths[earliest - 1 + extra]:
+            earliest -= 1
+        names = " or ".join(longer.ids[earliest : first + 1][-5:])
+        missing = f"the {extra} utterances from {names} on are"
+        missing = missing if extra > 1 else f"utterance {names} is"
         effect = f", so all the later ones are shifted by {extra}" if first < size else ""
         yield error("cause", "likely cause", f"{missing} missing from the {lacking}{effect}")
 

@@ -1,12 +1,15 @@
 """Force-aligning one shard with an iteration's model."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.model_file import load
-from retrellis.alignment.placing import Task
+from retrellis.alignment.placing import Hint, Placed, Task
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
 from retrellis.alignment.refine import Signal
+from retrellis.alignment.spec import Spec
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.merging import Tally
@@ -25,11 +28,16 @@ def align_shard(job: Job) -> None:
     earlier = (
         None if iteration == START else Bundle(layout.file(plan.previous(iteration), ALIGNMENTS))
     )
+    given = Bundle(layout.file(START, ALIGNMENTS)) if job.config.labels else None
     blocks = [dataset.blocks[block] for block in plan.shards[shard]]
 
     def align(block: str) -> tuple[bytes, Tally]:
         old = unpack_alignments(earlier.read(block)) if earlier else {}
-        return _align_block(aligner, dataset, block, old, max(job.threads // len(blocks), 1))
+        items = dataset.items(block)
+        labels = unpack_alignments(given.read(block)) if given else {}
+        tasks = _tasks(aligner, dataset, block, items, labels)
+        placed = aligner.relabel(tasks, threads=max(job.threads // len(blocks), 1))
+        return _gather(items, placed, old, aligner.spec)
 
     with write_bundle(layout.shard(iteration, shard)) as bundle:
         bundle.header |= {"lineage": aligner.lineage, "tallies": {}}
@@ -40,13 +48,11 @@ def align_shard(job: Job) -> None:
             bundle.header["tallies"][block] = tally.model_dump()
 
 
-def _align_block(
-    aligner: Aligner, dataset: Dataset, block: str, old: dict[str, Alignment], threads: int
+def _gather(
+    items: list[Item], results: Iterable[Placed], old: dict[str, Alignment], spec: Spec
 ) -> tuple[bytes, Tally]:
-    items, clock = dataset.items(block), aligner.spec.clock
-    tasks = _tasks(aligner, dataset, block, items, old)
-    alignments, tally = {}, Tally()
-    for item, placed in zip(items, aligner.relabel(tasks, threads), strict=True):
+    alignments, tally, clock = {}, Tally(), spec.clock
+    for item, placed in zip(items, results, strict=True):
         alignments[item.id] = placed.alignment
         labels = placed.alignment.runs(clock).to_frames()
         tally.frames += len(labels)
@@ -55,7 +61,7 @@ def _align_block(
             tally.compared_frames += len(labels)
             tally.changed_frames += int(np.sum(labels != old[item.id].runs(clock).to_frames()))
         if item.role is Role.HELD_OUT:
-            is_known = labels != aligner.spec.garbage
+            is_known = labels != spec.garbage
             tally.held_out_frames += int(np.sum(is_known))
             tally.correct_frames += int(np.sum(is_known & (labels == placed.best_phones)))
         if placed.reach is not None:
@@ -64,7 +70,7 @@ def _align_block(
 
 
 def _tasks(
-    aligner: Aligner, dataset: Dataset, block: str, items: list[Item], old: dict[str, Alignment]
+    aligner: Aligner, dataset: Dataset, block: str, items: list[Item], given: dict[str, Alignment]
 ) -> list[Task]:
     spec, inputs = aligner.spec, list(dataset.inputs(block, items))
     if spec.preproc is None:
@@ -75,7 +81,12 @@ def _tasks(
     graphs = [
         spec.graph(item.words, aligner.lexicon)
         if item.words is not None and aligner.lexicon is not None
-        else sequence_graph(old[item.id].phones)
+        else sequence_graph(given[item.id].phones)
         for item in items
     ]
-    return list(map(Task, inputs, signals, graphs, (item.num_samples for item in items)))
+    weight = dataset.plan.config.labels_weight
+    hints = [
+        Hint(given[item.id].runs(spec.clock).to_frames(), weight) if item.id in given else None
+        for item in items
+    ]
+    return list(map(Task, inputs, signals, graphs, (item.num_samples for item in items), hints))

@@ -1,5 +1,10 @@
 """The two checking rules: one before features are computed, and one that training depends on."""
 
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
 from retrellis.alignment.spec import Spec
 from retrellis.corpus.blocks import id_hash
 from retrellis.corpus.findings import Severity, describe, error, rejection
@@ -9,15 +14,18 @@ from retrellis.experiment.dataset import BlockItems, Item, Overview, Role, Skipp
 from retrellis.experiment.job import Job
 from retrellis.experiment.layout import FINDINGS, REJECTED
 from retrellis.experiment.naming import MODEL
+from retrellis.experiment.plan import Block, Plan
 from retrellis.experiment.store import read_index
 from retrellis.experiment.survey import Survey
 from retrellis.features.normalise import Moments
+from retrellis.features.projection import LAG, lasting_directions
 from retrellis.files import write_text
 from retrellis.formats.table import write_table
 from retrellis.parallel import ordered_map
 
 _MOST_SHOWN = 200  # findings of one kind on the terminal; the table has them all
 _MOST_SHOWN_ON_SUCCESS = 20
+_SAMPLE_UTTERANCES = 1000
 _MAX_HELD_OUT = 500  # utterances
 _FEWEST_TO_HOLD_OUT = 5  # a smaller corpus cannot spare an utterance
 
@@ -51,8 +59,8 @@ def check_conformance(job: Job) -> None:
         place = positions[one.id], rows[one.id]
         return Item(one.id, *place, one.speaker, roles[one.id], size, duration, words, labels)
 
-    def block_items(block: str) -> BlockItems:
-        items = [item(one) for one in plan.utterances(block) if one.id in accepted]
+    def block_items(block: Block) -> BlockItems:
+        items = [item(one) for one in plan.utterances(block.name) if one.id in accepted]
         return BlockItems(
             items=items, speakers={one.speaker: speakers[one.speaker] for one in items}
         )
@@ -67,6 +75,7 @@ def check_conformance(job: Job) -> None:
             clock=plan.clock,
             preproc=job.config.preproc if plan.archive is None else None,
             moments=corpus,
+            directions=_directions(plan, map(block_items, plan.blocks), corpus).T.tolist(),
         ),
         num_inputs=survey.num_inputs(),
         num_items=len(accepted),
@@ -84,7 +93,7 @@ def check_conformance(job: Job) -> None:
         ],
         unknown_words=dict(sorted(survey.unknown_words.items())),
     )
-    write_dataset(plan, overview, survey.lexicon, (block_items(one.name) for one in plan.blocks))
+    write_dataset(plan, overview, survey.lexicon, map(block_items, plan.blocks))
     minutes = plan.clock.frames_to_seconds(sum(survey.frames[id] for id in accepted)) / 60
     report.append(
         f"Checked {overview.num_inputs} inputs: {len(accepted)} can be aligned "
@@ -122,6 +131,20 @@ def _read_moments(
     for moments in training.values():
         corpus = moments.plus(corpus)
     return rows, others | training, corpus
+
+
+def _directions(plan: Plan, blocks: Iterable[BlockItems], corpus: Moments) -> NDArray[np.float64]:
+    if plan.archive is None:
+        return np.eye(plan.config.preproc.width, plan.config.preproc.cepstra)
+
+    def sample() -> Iterator[NDArray[np.float32]]:
+        for block, content in zip(plan.blocks, blocks, strict=True):
+            items = [item for item in content.items if item.role is Role.TRAIN]
+            items = items[:: max(len(items) * len(plan.blocks) // _SAMPLE_UTTERANCES, 1)]
+            yield from content.normalised(plan, block.name, items, corpus)
+
+    lag = max(int(plan.clock.seconds_to_frames(LAG)), 1)
+    return lasting_directions(sample(), len(corpus.sums), lag)
 
 
 def _assign_roles(survey: Survey, accepted: set[str], share: float) -> dict[str, Role]:

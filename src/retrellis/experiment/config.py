@@ -94,6 +94,9 @@ class Config(BaseModel):
     labels_format: InputFormat | None = _setting(None, "By default, what the suffix says.")
     labels_tier: str | None = _setting(None, "For TextGrids: by default `phones`, or the only one.")
     labels_sample_rate: int = _setting(SAMPLE_RATE, "For `.phn` files, in Hz.", ge=1)
+    labels_weight: float = _setting(
+        1.25, "How hard `labels` pull where the sound leaves a boundary open; 0 is off.", ge=0
+    )
     fit_labels: int = _setting(
         0, "Trim or pad labels by up to this many frames, half at each end, to fit.", ge=0
     )

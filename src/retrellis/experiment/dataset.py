@@ -13,7 +13,7 @@ from retrellis.experiment.plan import Plan
 from retrellis.experiment.store import read_features
 from retrellis.features.normalise import Moments, Normaliser
 from retrellis.formats.bundle import Bundle, write_bundle
-from retrellis.inference.batcher import Input
+from retrellis.inference.batcher import Input, Matrix
 
 
 class Role(StrEnum):
@@ -39,6 +39,14 @@ class Item:
 class BlockItems(BaseModel):
     items: list[Item]
     speakers: dict[str, Moments]  # of these items, over the whole corpus
+
+    def normalised(
+        self, plan: Plan, block: str, items: Sequence[Item], corpus: Moments
+    ) -> Iterator[Matrix]:
+        normalisers = {name: Normaliser(one, corpus) for name, one in self.speakers.items()}
+        matrices = read_features(plan, block, [item.row for item in items])
+        for item, features in zip(items, matrices, strict=True):
+            yield normalisers[item.speaker](features)
 
 
 class Skipped(BaseModel):
@@ -78,11 +86,7 @@ class Dataset:
 
     def inputs(self, block: str, items: Sequence[Item]) -> Iterator[Input]:
         """Each item's features, normalised for its speaker."""
-        speakers = self._block(block).speakers
-        normalisers = {name: Normaliser(one, self.spec.moments) for name, one in speakers.items()}
-        matrices = read_features(self.plan, block, [item.row for item in items])
-        for item, features in zip(items, matrices, strict=True):
-            yield Input(normalisers[item.speaker](features))
+        return map(Input, self._block(block).normalised(self.plan, block, items, self.spec.moments))
 
     def _block(self, block: str) -> BlockItems:
         return BlockItems.model_validate_json(self._bundle.read(block))

@@ -13,7 +13,7 @@ from retrellis.formats.symbols import SILENCE_SYMBOLS
 from retrellis.timebase import Clock
 
 _SHORTEST_PHONE = 0.02  # seconds; if the states take longer than this, a phone may skip some
-_SKIP_WEIGHT = -1.0
+_SKIP_WEIGHT = -2.0
 
 
 class Phones(NamedTuple):

@@ -33,12 +33,12 @@ def start_flat(job: Job) -> None:
     for features, words in _pieces(dataset, lexicon, job):
         if len(features) >= spec.fewest_frames(sum(fewest_phones(w, lexicon) for w in words)):
             graph = expand(spec.graph(words, lexicon), topology)
-            seen = observations(features, spec.plain_columns)
+            seen = observations(features, spec.projection)
             trellises.append(Trellis(seen, graph, full_band(graph, len(seen))))
     if not trellises:
         raise RetrellisError("the recordings are far longer than their transcripts could last")
     gaussians, frames = flat_start(
-        trellises, len(spec.phoneset), spec.states_per_phone, threads=job.threads
+        trellises, spec.projection, len(spec.phoneset), spec.states_per_phone, threads=job.threads
     )
     record = {"step": "flat start", "computed_with": gaussians.computed_with}
     lineage = [inputs_step(job.plan, spec.phoneset), record]

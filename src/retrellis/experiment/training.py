@@ -84,4 +84,4 @@ def _training_set(dataset: Dataset, labels: Bundle, max_frames: int, seed: int) 
     if not class_frames.any():
         raise RetrellisError("there is nothing to train on: every frame is labelled as garbage")
     readers = [partial(examples, block) for block in blocks]
-    return TrainingSet(readers, class_frames, spec.width, spec.plain_columns, seed)
+    return TrainingSet(readers, class_frames, spec.projection, seed)

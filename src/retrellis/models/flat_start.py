@@ -30,6 +30,7 @@ class Trellis(NamedTuple):
 
 def flat_start(
     trellises: Sequence[Trellis],
+    projection: Matrix,
     num_phones: int,
     states_per_phone: int,
     threads: int = 1,
@@ -38,13 +39,13 @@ def flat_start(
     shape = num_phones * states_per_phone, trellises[0].observations.shape[1]
     total = Statistics.empty(*shape)
     for number, scale in enumerate(_SCALES):
-        gather = partial(_expect, Gaussians.from_statistics(total), scale, shape[0])
+        gather = partial(_expect, Gaussians.from_statistics(total, projection), scale, shape[0])
         total = Statistics.total(ordered_map(gather, trellises, threads))
         if number < len(_SCALES) // 2:
             for sums in (total.frames, total.sums):
                 by_phone = sums.reshape(num_phones, states_per_phone, -1)
                 by_phone[:] = by_phone.mean(axis=1, keepdims=True)
-    return Gaussians.from_statistics(total), total.frames
+    return Gaussians.from_statistics(total, projection), total.frames
 
 
 def _expect(model: Gaussians, scale: float, num_classes: int, trellis: Trellis) -> Statistics:

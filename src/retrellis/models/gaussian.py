@@ -32,9 +32,9 @@ def with_differences(frames: Matrix) -> Matrix:
     return np.concatenate([frames[..., 4:-4, :], first[..., 2:-2, :], slope(first)], axis=-1)
 
 
-def observations(features: Matrix, columns: int) -> Matrix:
+def observations(features: Matrix, projection: Matrix) -> Matrix:
     """What the Gaussians see of a whole utterance."""
-    return with_differences(np.pad(features[:, :columns], ((CONTEXT, CONTEXT), (0, 0)), "edge"))
+    return with_differences(np.pad(features @ projection, ((CONTEXT, CONTEXT), (0, 0)), "edge"))
 
 
 @dataclass
@@ -71,9 +71,12 @@ class Statistics:
         self.sums += other.sums
         self.squares += other.squares
 
-    def add_example(self, example: Example, columns: int) -> None:
+    def add_example(self, example: Example, projection: Matrix) -> None:
         used = example.targets != NO_TARGET
-        targets, seen = example.targets[used], observations(example.input.features, columns)[used]
+        targets, seen = (
+            example.targets[used],
+            observations(example.input.features, projection)[used],
+        )
         starts = np.flatnonzero(np.diff(targets, prepend=NO_TARGET))
         self.frames += np.bincount(targets, minlength=len(self.frames))
         np.add.at(self.sums, targets[starts], np.add.reduceat(seen, starts, dtype=np.float64))
@@ -84,10 +87,16 @@ class Gaussians:
     context = (CONTEXT, CONTEXT)
     computed_with = f"float32 on {platform.machine()}"
 
-    def __init__(self, means: Matrix, variance: Matrix, overall: Matrix) -> None:
+    def __init__(
+        self, means: Matrix, variance: Matrix, overall: Matrix, projection: Matrix
+    ) -> None:
         """`means` is (classes, dimensions); `overall` is the mean and variance of all frames."""
-        self._arrays = {"means": means, "variance": variance, "overall": overall}
-        self.columns = means.shape[1] // 3
+        self._arrays = {
+            "means": means,
+            "variance": variance,
+            "overall": overall,
+            "projection": projection,
+        }
         centre, spread = overall
         self._linear = np.ascontiguousarray((means / variance - centre / spread).T)
         self._quadratic = (1 / spread - 1 / variance) / 2
@@ -95,7 +104,9 @@ class Gaussians:
         self._constant = (distances + np.log(spread / variance).sum()) / 2
 
     @classmethod
-    def from_statistics(cls, statistics: Statistics, prior_frames: float = 1.0) -> Self:
+    def from_statistics(
+        cls, statistics: Statistics, projection: Matrix, prior_frames: float = 1.0
+    ) -> Self:
         """Every class also gets `prior_frames` at the overall mean."""
         frames, total = statistics.frames[:, None], max(statistics.frames.sum(), 1.0)
         centre = statistics.sums.sum(axis=0) / total
@@ -103,18 +114,23 @@ class Gaussians:
         means = (statistics.sums + prior_frames * centre) / (frames + prior_frames)
         explained = (means * (2 * statistics.sums - frames * means)).sum(axis=0)
         variance = np.maximum((statistics.squares - explained) / total, _VARIANCE_FLOOR * spread)
-        return cls(*(np.asarray(part, np.float32) for part in (means, variance, [centre, spread])))
+        return cls(
+            *(
+                np.asarray(part, np.float32)
+                for part in (means, variance, [centre, spread], projection)
+            )
+        )
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
         def gather(block: int) -> Statistics:
-            statistics = Statistics.empty(data.num_classes, 3 * data.plain_columns)
+            statistics = Statistics.empty(data.num_classes, 3 * data.projection.shape[1])
             for example in data.blocks[block]():
-                statistics.add_example(example, data.plain_columns)
+                statistics.add_example(example, data.projection)
             return statistics
 
         parts = ordered_map(gather, range(len(data.blocks)), runtime.threads)
-        return cls.from_statistics(Statistics.total(parts))
+        return cls.from_statistics(Statistics.total(parts), data.projection)
 
     @classmethod
     def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:
@@ -125,8 +141,8 @@ class Gaussians:
 
     def score(self, batch: Batch) -> Matrix:
         wanted = batch.outputs
-        frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1, : self.columns]
-        seen = with_differences(np.ascontiguousarray(frames))[:, :: wanted.step]
+        frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1]
+        seen = with_differences(frames @ self._arrays["projection"])[:, :: wanted.step]
         return self.score_observations(seen.reshape(-1, seen.shape[2])).reshape(*seen.shape[:2], -1)
 
     def score_observations(self, seen: Matrix) -> Matrix:

@@ -74,7 +74,7 @@ def _attempt(
     graphs = [stretch.opened(haste) for stretch in stretches]
     seen = np.concatenate([stretch.observations[:first_frames] for stretch in stretches])
     total = _quiet_is_silence(seen, num_phones, silence)
-    models = [Gaussians.from_statistics(total, _PRIOR_FRAMES)] * _FOLDS
+    models = [_estimate(total)] * _FOLDS
     growth = np.geomspace(first_frames, _LAST_FRAMES, _GROWING_PASSES).astype(int).tolist()
     for num_frames in [first_frames] * _STEADY_PASSES + growth:
         folds, score = [Statistics.empty(*total.sums.shape) for _ in range(_FOLDS)], 0.0
@@ -82,8 +82,13 @@ def _attempt(
             score += _expect(models, stretch.observations[:num_frames], graph, folds)
         total = Statistics.total(folds)
         others = (Statistics.total(folds[:at] + folds[at + 1 :]) for at in range(_FOLDS))
-        models = [Gaussians.from_statistics(one, _PRIOR_FRAMES) for one in others]
-    return score, Gaussians.from_statistics(total, _PRIOR_FRAMES)
+        models = [_estimate(one) for one in others]
+    return score, _estimate(total)
+
+
+def _estimate(statistics: Statistics) -> Gaussians:
+    """They only ever score observations, so they need no projection."""
+    return Gaussians.from_statistics(statistics, np.zeros((0, 0), np.float32), _PRIOR_FRAMES)
 
 
 def _quiet_is_silence(seen: Matrix, num_phones: int, silence: int) -> Statistics:

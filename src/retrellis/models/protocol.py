@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.inference.batcher import FrameModel, Input
+from retrellis.inference.batcher import FrameModel, Input, Matrix
 
 NO_TARGET = -1
 
@@ -32,9 +32,12 @@ class Runtime:
 class TrainingSet:
     blocks: Sequence[Callable[[], list[Example]]]  # each is read when called, to bound memory
     class_frames: NDArray[np.int64]  # (classes,) how often each is a target in `blocks`
-    width: int  # of a frame
-    plain_columns: int  # a frame's first columns, which are little correlated: its cepstra
+    projection: Matrix  # (width, directions) to the little correlated part of a frame: its cepstra
     seed: int
+
+    @property
+    def width(self) -> int:
+        return len(self.projection)
 
     @property
     def num_classes(self) -> int:

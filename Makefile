@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PINS := envs/constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
+
+.PHONY: install demo test lint format docs
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/retrellis demo
+
+test: lint
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint --config basedir=.snakemake/lint
+	$(BIN)/lint-imports --no-logo
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+# The pages that are made from the code. The rule graph needs Graphviz.
+docs: .venv/installed
+	$(BIN)/python docs/make_settings.py > config/README.md
+	$(BIN)/snakemake --rulegraph --config basedir=.snakemake/lint | dot -Tsvg > docs/rulegraph.svg
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("retrellis needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml $(PINS) | $(BIN)/python
+	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dev]'
+	touch $@

@@ -1,0 +1,42 @@
+"""Timing a command, with all the processes that it starts."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+RETRELLIS = Path(sys.executable).with_name("retrellis")
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    cpu: float  # seconds, of the command and all that it started
+    megabytes: float  # resident, of the largest of those processes
+
+    def __str__(self) -> str:
+        return f"{self.wall:7.2f} s wall {self.cpu:7.2f} s CPU {self.megabytes:6.0f} MB"
+
+
+def peer_environment(bin: Path) -> dict[str, str]:
+    """With its own programs first, and a BLAS that has one thread and picks its own kernels."""
+    environment = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+    return environment | {"PATH": f"{bin}:{os.environ['PATH']}", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def measure(
+    command: Sequence[object], cwd: Path, environment: Mapping[str, str] | None = None
+) -> Cost:
+    with tempfile.TemporaryFile() as log:
+        start = time.perf_counter()
+        words = list(map(str, command))
+        process = subprocess.Popen(words, cwd=cwd, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        wall, process.returncode = time.perf_counter() - start, status
+        if status:
+            log.seek(0)
+            sys.exit(f"{' '.join(words)} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)

@@ -1,0 +1,73 @@
+"""Print config/README.md, the page of settings, from the config model."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from retrellis.experiment.config import Config
+from retrellis.experiment.validation import ALIASES
+from retrellis.features.preproc import Preproc
+from retrellis.models.table import MODEL_TYPES
+
+INTRODUCTION = """\
+# Settings
+
+Only `corpus` or `features` is required. Put settings in a YAML file, or give them as
+`--set KEY=VALUE`, where a key may be a path such as `preproc.window` or `schedule.2.epochs`. A
+relative path is relative to the working directory. SPRAAK's names, in brackets, work too.
+
+`config.yaml` in this folder is the demo. It applies only when no config is given.
+`make docs` writes this page from the config model.
+"""
+SCHEDULE = """\
+## Entries of `schedule`
+
+```yaml
+schedule:
+  - {model: gaussian, iterations: 2}
+  - {model: tdnn, iterations: 3}
+```
+
+A default in a column is for that model type; a setting without one does not apply to it.
+"""
+
+
+def show(value: object) -> str:
+    if value is None or isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        return ""
+    return f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
+
+
+def table(heading: list[str], rows: Iterable[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows])
+
+
+def model_rows(model: type[BaseModel]) -> Iterator[list[str]]:
+    for key, field in model.model_fields.items():
+        alias = "".join(f" (`{name}`)" for name, ours in ALIASES.items() if ours == key)
+        default = "below" if key in ("schedule", "preproc") else show(field.default)
+        yield [f"`{key}`{alias}", default, field.description or ""]
+
+
+def step_rows() -> Iterator[list[str]]:
+    kinds = [{f.name: f for f in dataclasses.fields(kind.step)} for kind in MODEL_TYPES.values()]
+    for name, field in {name: f for kind in kinds for name, f in kind.items()}.items():
+        if name != "model":
+            defaults = [show(kind[name].default) if name in kind else "" for kind in kinds]
+            yield [f"`{name}`", *defaults, field.metadata["description"]]
+
+
+if __name__ == "__main__":
+    columns = ["Setting", "Default", "Meaning"]
+    sections = [
+        INTRODUCTION,
+        table(columns, model_rows(Config)),
+        "## `preproc`\n",
+        table(columns, model_rows(Preproc)),
+        SCHEDULE,
+        table(["Setting", *(f"`{name}`" for name in MODEL_TYPES), "Meaning"], step_rows()),
+    ]
+    print("\n".join(sections), end="")

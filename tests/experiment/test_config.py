@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pytest
+from support import CORPUS, ROOT
+
+from retrellis.cli.settings import gather_settings
+from retrellis.errors import RetrellisError
+from retrellis.experiment.validation import validate
+
+
+def mistakes(**settings):
+    with pytest.raises(RetrellisError) as caught:
+        validate({"corpus": CORPUS} | settings)
+    return str(caught.value)
+
+
+def test_all_mistakes_come_together_with_suggestions():
+    schedule = [{"model": "gausian"}, {"model": "tdnn", "epoch": 3, "iterations": 0}, {}]
+    text = mistakes(shard=2, schedule=schedule, preproc={"windw": 1}, lexicon="no such", seed="x")
+    for part in (
+        "8 mistakes",
+        "shard: there is no such setting; did you mean shards?",
+        "schedule, entry 1: the model 'gausian'",
+        "did you mean gaussian?",
+        "schedule, entry 2, epoch: there is no such setting; did you mean epochs?",
+        "schedule, entry 2, iterations: it should be greater than or equal to 1 (got 0)",
+        "schedule, entry 3: it needs `model`",
+        "did you mean window?",
+        "lexicon: no such does not exist",
+    ):
+        assert part in text
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"mname": "/m{ITER}/{name}"}, "not absolute"),
+        ({"miname": "a/../../m{ITER}{iter}/{name}"}, "inside basedir"),
+        ({"mname": "..{iter}/{ITER}{name}"}, "inside basedir"),
+        ({"log": "../log"}, "inside basedir"),
+        ({"mname": "{exp}/{name}"}, "without {ITER}"),
+        ({"miname": "m{ITER}/{name}"}, "without {iter}"),
+        ({"miname": "m{ITER}{iter}"}, "without {name}"),
+        ({"mname": "{Iter}{ITER}/{name}"}, "{Iter} is not among its fields"),
+        ({"mname": "{ITER}}/{name}"}, "braces"),
+        ({"basedir": "a{b}"}, "braces"),
+        ({"exp": "../up"}, "not a path"),
+        ({"exp": "work"}, "collide"),
+        ({"log": "{exp}"}, "collide"),
+        ({"log": "exp/summary.json"}, "collide"),
+        ({"mname": "{exp}_m{ITER}.1/{name}"}, "collide"),
+        ({"mname": "{name}/{ITER}", "miname": "{name}/{ITER}/{iter}"}, "collide"),
+        ({"mname": "{exp}/textgrids/{ITER}{name}"}, "collide"),
+        ({"cor": CORPUS}, "another name for corpus"),
+        ({"train_list": 90}, "put it in quotes"),
+        ({"corpus": None}, "give a folder"),
+        ({"frame_shift": 0.01}, "inside preproc"),
+        ({"preproc": {"sample_rate": 22050}}, "whole number of samples"),
+    ],
+)
+def test_a_bad_setting_is_refused(settings, message):
+    assert message in mistakes(**settings)
+
+
+def test_a_run_never_replaces_its_own_input(tmp_path):
+    (labels := tmp_path / "exp/labels.ilab").parent.mkdir()
+    labels.touch()
+    assert "would overwrite" in mistakes(basedir=tmp_path, labels=labels)
+    assert validate({"corpus": CORPUS, "basedir": tmp_path, "labels": labels, "exp": "next"})
+
+
+def test_options_go_over_a_file_as_notepad_saves_it(tmp_path):
+    (file := tmp_path / "c.yaml").write_text("cor: old\r\nexp: né\r\n", encoding="utf-16")
+    assignments = [
+        "train_list=1:30",
+        "preproc.window=0.02",
+        "schedule.2.epochs=1",
+        "mname={ITER}{name}",
+    ]
+    config = validate(gather_settings(file, {"corpus": str(CORPUS)}, assignments))
+    assert (config.corpus, config.exp, config.train_list) == (CORPUS, "né", "1:30")
+    assert (config.preproc.window, config.schedule[1].epochs) == (0.02, 1)
+
+
+def test_a_file_that_is_not_yaml_is_named_with_its_line(tmp_path):
+    (file := tmp_path / "c.yaml").write_text("exp: a\nmname: {exp}/{name}\n")
+    with pytest.raises(RetrellisError, match=r"line 2.*in quotes"):
+        gather_settings(file, {}, [])
+
+
+def test_the_page_of_settings_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "docs/make_settings.py"], text=True)
+    assert made == (ROOT / "config/README.md").read_text(), "run `make docs`"
+
+
+def test_planning_imports_nothing_slow():
+    code = "import sys; from retrellis.experiment import merging, workflow; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numpy" in loaded and not {"torch", "numba", "pandas"} & set(loaded)

@@ -1,0 +1,70 @@
+"""What several test modules need: small corpora, running the commands, and scoring boundaries."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from retrellis.formats.ctm import read_ctm
+
+ROOT = Path(__file__).parents[1]
+CORPUS = ROOT / "demo/corpus"
+LEXICON = ROOT / "demo/lexicon.txt"
+GOLDEN = ROOT / "tests/golden"
+IDS = sorted(path.relative_to(CORPUS).with_suffix("").as_posix() for path in CORPUS.rglob("*.flac"))
+QUICK = [{"model": "gaussian", "iterations": 1}]
+
+
+def copy_corpus(folder, ids=IDS[::4]):
+    for id in ids:
+        (folder / id).parent.mkdir(parents=True, exist_ok=True)
+        for suffix in (".flac", ".lab"):
+            shutil.copy(CORPUS / f"{id}{suffix}", folder / f"{id}{suffix}")
+    return folder
+
+
+def command(program, *arguments, cwd, succeeds=True, env=None):
+    """Returns all that was printed, which must hold no traceback."""
+    finished = subprocess.run(
+        [Path(sys.executable).with_name(program), *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (finished.returncode == 0) == succeeds, finished.stdout
+    assert "Traceback" not in finished.stdout, finished.stdout
+    return finished.stdout
+
+
+def write_config(path, **settings):
+    path.write_text(json.dumps(settings, default=str, ensure_ascii=False))
+    return path
+
+
+def read_table(path):
+    return pd.read_csv(path, sep="\t", keep_default_na=False, dtype={"utterance": str, "id": str})
+
+
+def phones_by_utterance(results):
+    table = read_table(results / "alignments.tsv")
+    return dict(list(table[table.tier == "phones"].groupby("utterance")))
+
+
+def share_within(results, seconds):
+    """Of the phone edges, against the times that the synthesiser printed."""
+    truth, errors = dict(read_ctm(ROOT / "demo/reference.ctm")), []
+    for id, rows in phones_by_utterance(results).items():
+        if len(rows) == len(truth[id]):
+            errors += np.ravel(
+                rows[["start", "end"]].values - [one[:2] for one in truth[id]]
+            ).tolist()
+        else:
+            errors += [np.inf] * 2 * len(truth[id])
+    return np.mean(np.abs(errors) <= seconds)

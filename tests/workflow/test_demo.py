@@ -1,0 +1,103 @@
+"""The demo, from a built wheel that is installed below a name with a space."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from praatio import textgrid
+from support import CORPUS, IDS, ROOT, command, read_table, share_within
+
+from retrellis.formats.ilab import read_ilab
+from retrellis.formats.pfile import Pfile
+from retrellis.formats.phoneset import read_phoneset
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    command("hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
+    site = folder / "installé ici"
+    shutil.unpack_archive(next(folder.glob("*.whl")), site, "zip")
+    environment = {"PYTHONPATH": str(site)}
+    where = command(
+        "python", "-c", "import retrellis; print(retrellis)", cwd=folder, env=environment
+    )
+    assert str(site) in where
+    output = command("retrellis", "demo", "là bas", cwd=folder, env=environment)
+    return folder / "là bas/results", output
+
+
+def test_it_shows_stages_and_ends_with_the_counts(demo):
+    lines = demo[1].splitlines()
+    assert [line.split(":")[0] for line in lines[1:4]] == [
+        "Flat start",
+        "Iteration 1.1 (gaussian)",
+        "Iteration 1.2 (gaussian)",
+    ]
+    assert lines[-2] == "40 of 40 inputs aligned, 0 left out."
+    assert "là bas/results/exp" in lines[-1]
+    assert "Job " not in demo[1]
+    assert lines[1] in (demo[0] / "exp.log").read_text()
+
+
+def test_boundaries_are_near_the_true_ones(demo):
+    assert share_within(demo[0] / "exp", 0.02) > 0.8
+    assert share_within(demo[0] / "exp", 0.05) > 0.96
+
+
+def test_textgrids_mirror_the_corpus_and_hold_its_words(demo):
+    for id in IDS:
+        grid = textgrid.openTextgrid(demo[0] / f"exp/textgrids/{id}.TextGrid", False)
+        assert grid.tierNames == ("words", "phones")
+        spoken = [word.strip(",.?!") for word in (CORPUS / f"{id}.lab").read_text().split()]
+        assert [entry.label for entry in grid.getTier("words").entries] == spoken
+        assert "sil" not in {entry.label for entry in grid.getTier("phones").entries}
+
+
+def test_every_iteration_has_its_files_and_figures(demo):
+    results = demo[0]
+    summary = json.loads((results / "exp/summary.json").read_text())
+    iterations = summary["iterations"]
+    assert [one["iteration"] for one in iterations] == ["1.1", "1.2", "2.1", "2.2", "2.3"]
+    assert all(0 < one["labels_changed"] < 0.1 and one["score_per_frame"] > 0 for one in iterations)
+    accuracies = [one["held_out_frame_accuracy"] for one in iterations]
+    assert accuracies[-1] > accuracies[1] + 0.1
+    for name in ("model.safetensors", "labels.ilab"):
+        last = (results / "exp_m2.3" / name).read_bytes()
+        assert (
+            last
+            == (results / "exp_m2" / name).read_bytes()
+            == (results / "exp" / name).read_bytes()
+        )
+        assert last != (results / "exp_m1" / name).read_bytes()
+
+
+def test_labels_fit_the_features_and_agree_with_the_table(demo):
+    results = demo[0]
+    pfiles = [Pfile(path) for path in results.glob("features/*.pfile") if "detail" not in path.name]
+    labels, symbols = (
+        list(read_ilab(results / "exp/labels.ilab")),
+        read_phoneset(results / "exp/phoneset.phset"),
+    )
+    assert all(pfile.num_labels == 0 for pfile in pfiles)
+    assert sorted(np.concatenate([p.lengths for p in pfiles])) == sorted(
+        r.num_frames for r in labels
+    )
+    table = read_table(results / "exp/alignments.tsv")
+    assert table.confidence.between(0, 1).all()
+    for row in table[table.tier == "phones"].itertuples():
+        middle = int((row.start + row.end) / 2 / 0.005)
+        assert symbols[labels[IDS.index(row.utterance)].to_frames()[middle]] == row.label
+
+
+def test_lineage_leads_from_the_inputs_to_each_file(demo):
+    model = command("retrellis", "lineage", "exp/model.safetensors", cwd=demo[0])
+    labels = command("retrellis", "lineage", "exp_m2.2/labels.ilab", cwd=demo[0]).splitlines()
+    made = [line.split()[-1] for line in labels if line.startswith("  labels")][-1]
+    assert model.startswith("inputs") and model.endswith(f"trained on     {made}\n")
+    assert str(ROOT) not in model
+    shutil.copy(demo[0] / "exp_m2.2/labels.ilab", copy := demo[0].parent / "copy.ilab")
+    assert "--search" in command("retrellis", "lineage", copy, cwd=ROOT, succeeds=False)
+    found = command("retrellis", "lineage", copy, "--search", demo[0], cwd=ROOT)
+    assert found.splitlines() == labels

@@ -1,0 +1,155 @@
+"""The workflow as users start it, on a few utterances."""
+
+import fcntl
+import os
+import shutil
+
+import pytest
+from support import IDS, LEXICON, QUICK, ROOT, command, copy_corpus, read_table, write_config
+
+TINY_NETWORK = {"model": "tdnn", "iterations": 1, "hidden": 32, "max_updates": 20}
+SNAKEFILE = ROOT / "Snakefile"
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def times(folder, pattern):
+    return {path: path.stat().st_mtime_ns for path in folder.glob(pattern)}
+
+
+@pytest.fixture
+def project(tmp_path):
+    copy_corpus(tmp_path / "ma voix {é}")
+    write_config(tmp_path / "c.yaml", corpus="ma voix {é}", lexicon=LEXICON, schedule=QUICK)
+    return tmp_path
+
+
+def test_cores_shards_and_the_way_of_starting_change_no_byte(project):
+    schedule = [*QUICK, TINY_NETWORK]
+    write_config(project / "c.yaml", corpus="ma voix {é}", lexicon=LEXICON, schedule=schedule)
+    command("retrellis", "run", "c.yaml", "--cores", "1", "--basedir", "a b's $x", cwd=project)
+    arguments = ["--configfile", "c.yaml", "--config", "shards=2", "--cores", "2"]
+    output = command("snakemake", "-s", SNAKEFILE, *arguments, cwd=project)
+    assert "10 of 10 inputs aligned, 0 left out." in output
+    assert contents(project / "a b's $x/exp") == contents(project / "results/exp")
+
+
+def test_a_rerun_follows_content_and_keeps_edits(project):
+    def run(*arguments):
+        shutil.rmtree(project / ".snakemake", ignore_errors=True)  # as from another folder
+        return command("retrellis", "run", "c.yaml", *arguments, cwd=project)
+
+    results, corpus = project / "results", project / "ma voix {é}"
+    grids = [results / f"exp/textgrids/{id}.TextGrid" for id in IDS[::4]]
+    run()
+    features, models = times(results, "features/*"), times(results, "*/model.safetensors")
+    for path in corpus.rglob("*"):
+        path.touch()
+    grids[0].unlink()
+    assert "Flat start" not in run("--set", "shards=2")
+    assert grids[0].exists() and times(results, "*/model.safetensors") == models
+
+    output = run("--set", "schedule.1.iterations=2")
+    assert "Iteration 1.2" in output and "Iteration 1.1" not in output
+
+    grids[1].write_text(edited := grids[1].read_text().replace("phones", "mine"))
+    transcript = corpus / f"{IDS[0]}.lab"
+    transcript.write_text("Zyzzyva " + transcript.read_text())
+    os.utime(transcript, (0, 0))
+    output = run()
+    assert "Zyzzyva" in grids[0].read_text() and times(results, "features/*") == features
+    assert grids[1].read_text() == edited and "edited" in output
+
+    for id in IDS[4], IDS[8]:
+        for path in corpus.glob(f"{id}.*"):
+            path.unlink()
+    assert "8 of 8 inputs aligned" in run()
+    assert grids[1].read_text() == edited and not grids[2].exists()
+
+
+@pytest.mark.parametrize(
+    ("mname", "miname", "expected"),
+    [
+        (
+            "{exp}{ITER}{iter}_{name}",
+            "{exp}{ITER}{iter}_{name}",
+            ["é 11_labels.ilab", "é 11.1_labels.ilab"],
+        ),
+        (
+            "{exp}/m{ITER}/{name}",
+            "{exp}/m{ITER}/i{iter}/{name}",
+            ["é 1/m1/labels.ilab", "é 1/m1/i.1/labels.ilab"],
+        ),
+        ("{name}.{ITER}", "null", ["labels.ilab.1"]),
+    ],
+)
+def test_templates_name_the_files(project, mname, miname, expected):
+    settings = [f"mname={mname}", f"miname={miname}", "exp=é 1", "log=logs/{exp}.txt"]
+    command("retrellis", "run", "c.yaml", *(f"--set={one}" for one in settings), cwd=project)
+    final = (project / "results/é 1/labels.ilab").read_bytes()
+    assert all((project / "results" / name).read_bytes() == final for name in expected)
+    assert "Iteration 1.1" in (project / "results/logs/é 1.txt").read_text()
+    assert "iteration 1.1" in command("retrellis", "lineage", expected[0], cwd=project / "results")
+
+
+def test_check_trains_nothing_and_repeats_its_findings(project):
+    (project / f"ma voix {{é}}/{IDS[0]}.lab").unlink()
+    for _ in range(2):
+        output = command("retrellis", "check", "c.yaml", cwd=project)
+        assert output.count(f"{IDS[0]}: it has no transcript") == 1
+        assert "9 can be aligned" in output
+    assert not list(project.rglob("*.safetensors"))
+    assert "9 of 10 inputs aligned, 1 left out" in command(
+        "retrellis", "run", "c.yaml", cwd=project
+    )
+    assert read_table(project / "results/exp/rejected.tsv").id.tolist() == [IDS[0]]
+
+
+@pytest.mark.parametrize("program", ["retrellis", "snakemake"])
+def test_mistakes_get_a_message_by_either_way_of_starting(project, program):
+    start = ["run"] if program == "retrellis" else ["-s", SNAKEFILE, "-c", "1", "--configfile"]
+    write_config(project / "bad.yaml", corpus="nowhere", lexicn="x", mname="/{ITER}{name}")
+    output = command(program, *start, "bad.yaml", cwd=project, succeeds=False)
+    assert all(part in output for part in ("did you mean lexicon?", "absolute", "nowhere does not"))
+    assert not (project / "results").exists()
+
+    (project / "words.txt").write_text(LEXICON.read_text() + "lonely\n")
+    write_config(project / "bad.yaml", corpus="ma voix {é}", lexicon="words.txt")
+    assert "'lonely' has no phones" in command(
+        program, *start, "bad.yaml", cwd=project, succeeds=False
+    )
+    assert not list(project.rglob("*.pfile"))
+
+
+def test_nothing_else_may_write_where_an_experiment_does(project):
+    shared = "--set=mname=m{ITER}/{name}"
+    command("retrellis", "check", "c.yaml", shared, cwd=project)
+    assert "holds another experiment" in command("retrellis", "demo", cwd=project, succeeds=False)
+    other = command(
+        "retrellis", "run", "c.yaml", shared, "--set=exp=b", cwd=project, succeeds=False
+    )
+    assert "would collide" in other
+    with (project / "results/work/exp/lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        second = command("retrellis", "run", "c.yaml", cwd=project, succeeds=False)
+    assert second.startswith("another run is working")
+
+
+def test_plain_snakemake_plans_the_demo_and_a_config_inherits_nothing_from_it(project):
+    plan = command("snakemake", "-s", SNAKEFILE, "-n", cwd=project)
+    assert "Iteration 2.3: training" in plan and not list(project.rglob("plan.json"))
+    write_config(project / "c.yaml", corpus="ma voix {é}")
+    command("snakemake", "check", "-s", SNAKEFILE, "-c", "2", "--configfile", "c.yaml", cwd=project)
+    assert '"lexicon": null' in (project / "results/work/exp/plan.json").read_text()
+
+
+def test_archives_go_through_the_rules(tmp_path):
+    train = ROOT / "tests/golden/icsi/train"
+    settings = [f"features={train}/train.pfile", f"labels={train}/train.ilab", "export_labels=ctm"]
+    options = [f"--set={one}" for one in (*settings, "schedule=[{model: gaussian}]")]
+    assert "40 of 40 inputs aligned" in command("retrellis", "run", *options, cwd=tmp_path)
+    assert "given labels" in command("retrellis", "lineage", "results/exp/labels.ctm", cwd=tmp_path)
+    counts = command("retrellis", "labcat", "-q", "results/exp/labels.ilab", cwd=tmp_path)
+    assert "40 sentences, 1590 frames" in counts
