@@ -13,6 +13,7 @@ include: "rules/common.smk"
 include: "rules/prepare.smk"
 include: "rules/iterate.smk"
 include: "rules/export.smk"
+include: "rules/infer.smk"
 
 
 rule all:
@@ -22,12 +23,14 @@ rule all:
         iterations=every_iteration_file(),
         results=rules.export.output,
         published=rules.publish.output,
+        scores=[path for name in plan.sets for path in score_files(name)],
 
 
 rule check:
     input:
-        stamp=stamps["data"],
+        stamps=[stamps["data"], *set_stamps()],
         dataset=layout.dataset,
+        sets=checked_sets(),
 
 
 onstart:

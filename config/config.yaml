@@ -2,3 +2,5 @@
 # README.md in this folder lists every setting.
 corpus: demo/corpus
 lexicon: demo/lexicon.txt
+export_labels: [pfile, ctm]
+infer: {format: ark, scores: posteriors, level: phones}

@@ -8,8 +8,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from retrellis.experiment.config import Config
+from retrellis.experiment.inputs import Infer
 from retrellis.experiment.validation import ALIASES
 from retrellis.features.preproc import Preproc
+from retrellis.inference.planner import ChunkOptions
 from retrellis.models.table import MODEL_TYPES
 
 INTRODUCTION = """\
@@ -33,11 +35,19 @@ schedule:
 
 A default in a column is for that model type; a setting without one does not apply to it.
 """
+CHUNKING = """\
+### `chunking`
+
+[Kaldi's options](../docs/models.md#chunks), with hyphens or underscores. If `chunking` is given,
+the options that it leaves out have Kaldi's defaults.
+"""
 
 
 def show(value: object) -> str:
-    if value is None or isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+    if value is None:
         return ""
+    if isinstance(value, ChunkOptions):
+        return "below"
     return f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
 
 
@@ -60,6 +70,12 @@ def step_rows() -> Iterator[list[str]]:
             yield [f"`{name}`", *defaults, field.metadata["description"]]
 
 
+def chunk_rows() -> Iterator[list[str]]:
+    choices = [*(kind.step().chunking for kind in MODEL_TYPES.values()), ChunkOptions()]  # type: ignore[call-arg]
+    for name in vars(ChunkOptions()):
+        yield [f"`{name}`", *(show(getattr(one, name)) for one in choices)]
+
+
 if __name__ == "__main__":
     columns = ["Setting", "Default", "Meaning"]
     sections = [
@@ -69,5 +85,9 @@ if __name__ == "__main__":
         table(columns, model_rows(Preproc)),
         SCHEDULE,
         table(["Setting", *(f"`{name}`" for name in MODEL_TYPES), "Meaning"], step_rows()),
+        CHUNKING,
+        table(["Option", *(f"`{name}`" for name in MODEL_TYPES), "Kaldi"], chunk_rows()),
+        "## `infer`\n",
+        table(columns, model_rows(Infer)),
     ]
     print("\n".join(sections), end="")

@@ -1,6 +1,6 @@
 # Names and input functions that the rules share.
 
-from retrellis.experiment.layout import EXPORTED
+from retrellis.experiment.result_names import EXPORTED, SET_FILES
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
 
 plan, layout, stamps = experiment.plan, experiment.layout, experiment.stamps
@@ -8,9 +8,10 @@ plan, layout, stamps = experiment.plan, experiment.layout, experiment.stamps
 MINOR = Iteration("{major}", "{minor}")
 MAJOR = Iteration("{major}")
 FROM_ONE = r"[1-9][0-9]*"
-LAST = experiment.config.minor_iterations()[-1]
+LAST = plan.config.last_iteration()
 ENVIRONMENT = "../envs/retrellis.yaml"
 MOST_THREADS = 16
+STARTS_FROM_LABELS = plan.config.labels and not plan.config.model
 
 
 wildcard_constraints:
@@ -18,37 +19,63 @@ wildcard_constraints:
     major=r"[0-9]+",
     minor=r"[0-9]+",
     shard=r"[0-9]+",
+    total=r"[0-9]+",
+    name=r"[^/]+",
 
 
-def iteration(wildcards):
-    return Iteration(*(int(wildcards.get(name, 0)) for name in ("major", "minor")))
-
-
-def features(blocks=plan.blocks):
+def features(source=plan.source, shard=None):
     """Their names follow from their content, so their age means nothing."""
-    computed = blocks if plan.archive is None else []
-    return [ancient(path) for block in computed for path in layout.block_files(block.name)]
+    numbers = range(len(source.blocks)) if shard is None else source.shards[int(shard)]
+    computed = [source.blocks[number].name for number in numbers if source.archive is None]
+    return [ancient(path) for block in computed for path in layout.block_files(block)]
 
 
-def shard_features(wildcards):
-    return features([plan.blocks[block] for block in plan.shards[int(wildcards.shard)]])
+def given(*paths):
+    """These files, if the user gave labels."""
+    return list(paths) if plan.config.labels else []
 
 
 def given_labels():
-    return [layout.given_labels, layout.given_index] if plan.config.labels else []
+    return given(layout.given_labels, layout.given_index)
 
 
 def previous_files(wildcards):
     """The labels that an iteration trains on, and the model that it may start from."""
-    if iteration(wildcards) == START:
+    if Iteration.of(wildcards) == START:
         return []
-    before = plan.previous(iteration(wildcards))
+    before = plan.previous(Iteration.of(wildcards))
     names = (ALIGNMENTS, SUMMARY) if before == START else (ALIGNMENTS, SUMMARY, MODEL)
     return [layout.file(before, name) for name in names]
 
 
 def shards(wildcards):
-    return [layout.shard(iteration(wildcards), n) for n in range(len(plan.shards))]
+    count = len(plan.shards)
+    return [layout.shard(Iteration.of(wildcards), shard, count) for shard in range(count)]
+
+
+def score_shards(wildcards):
+    count = len(plan.sets[wildcards.name].shards)
+    return [path for n in range(count) for path in layout.score_shard(wildcards.name, n, count)]
+
+
+def score_files(name):
+    format = plan.config.infer.format if plan.config.infer else "ark"
+    return [layout.scores(name, format), *(layout.posteriors / name / one for one in SET_FILES)]
+
+
+def checked_sets():
+    return [layout.set_dataset(name) for name in plan.sets]
+
+
+def set_stamps():
+    return [stamps[f"set-{name}"] for name in plan.sets]
+
+
+def gpus(wildcards):
+    """One for a job that runs a network, if there is CUDA to ask for."""
+    major = int(wildcards.get("major", LAST.major))
+    model = plan.config.step(major).model if major else plan.config.model and "saved"
+    return int(experiment.has_gpu and model not in (None, "gaussian"))
 
 
 def label_files(of):

@@ -1,7 +1,7 @@
 # The first labels, then each minor iteration: train, align each shard, merge.
 
 
-rule flat_start:
+rule first_model:
     input:
         stamp=stamps["start"],
         dataset=layout.dataset,
@@ -9,16 +9,16 @@ rule flat_start:
     output:
         model=layout.file(START, MODEL),
     log:
-        layout.logs / "flat_start.log",
+        layout.logs / "first_model.log",
     conda:
         ENVIRONMENT
     threads: MOST_THREADS
     resources:
         mem_mb=memory(2000),
     message:
-        "Flat start"
+        "Making the first model"
     shell:
-        experiment.command("start_flat.py")
+        experiment.command("take_saved_model.py" if plan.config.model else "start_flat.py")
 
 
 rule train:
@@ -38,6 +38,7 @@ rule train:
     threads: MOST_THREADS
     resources:
         mem_mb=memory(2000),
+        gpu=gpus,
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: training"
     shell:
@@ -46,12 +47,13 @@ rule train:
 
 rule align:
     input:
-        model=lambda wildcards: layout.file(iteration(wildcards), MODEL),
+        model=lambda wildcards: layout.file(Iteration.of(wildcards), MODEL),
         dataset=layout.dataset,
-        features=shard_features,
+        features=lambda wildcards: features(shard=wildcards.shard),
+        given=given(layout.given_alignments),
         previous=previous_files,
     output:
-        alignments=temp(layout.shard(MINOR, "{shard}")),
+        alignments=temp(layout.shard(MINOR, "{shard}", len(plan.shards))),
     log:
         layout.logs / "align_m{major}.{minor}_{shard}.log",
     conda:
@@ -59,6 +61,7 @@ rule align:
     threads: MOST_THREADS
     resources:
         mem_mb=memory(2000),
+        gpu=gpus,
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: aligning"
     shell:
@@ -91,7 +94,8 @@ rule merge:
 rule first_labels:
     input:
         stamp=stamps["start"],
-        source=given_labels() or shards,
+        source=layout.given_alignments if STARTS_FROM_LABELS else shards,
+        sets=[ancient(path) for path in checked_sets()],
         dataset=layout.dataset,
     output:
         files=label_files(START),
@@ -106,7 +110,7 @@ rule first_labels:
     message:
         "Writing the first labels"
     shell:
-        experiment.command("import_labels.py" if plan.config.labels else "merge.py")
+        experiment.command("start_from_labels.py" if STARTS_FROM_LABELS else "merge.py")
 
 
 rule keep_major:

@@ -1,10 +1,10 @@
 # From the user's files to a dataset that has passed every check.
 
 
+# An empty file, named by a digest of all that decides a stage.
 rule note_settings:
     output:
         stamp=touch(layout.stamps / "{stage}"),
-    """An empty file, named by a digest of all that decides a stage."""
     localrule: True
     message:
         "Planning"
@@ -73,6 +73,7 @@ rule compute_features:
 rule check_conformance:
     input:
         stamp=stamps["data"],
+        passed=layout.inputs_checked if plan.archive is None else [],
         features=features(),
         labels=given_labels(),
     output:
@@ -90,3 +91,23 @@ rule check_conformance:
         "Checking that everything conforms"
     shell:
         experiment.command("check_conformance.py")
+
+
+rule import_labels:
+    input:
+        labels=given_labels(),
+        dataset=layout.dataset,
+    output:
+        alignments=layout.given_alignments,
+    log:
+        layout.logs / "import_labels.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1000),
+    message:
+        "Fitting the labels to the features"
+    shell:
+        experiment.command("import_labels.py")

@@ -1,4 +1,4 @@
-"""Take the user's labels as the first alignments."""
+"""Turn the user's labels into alignments that fit the features."""
 
 from retrellis.experiment.job import run
 from retrellis.experiment.merging import import_labels

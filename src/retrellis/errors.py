@@ -17,6 +17,12 @@ class FormatError(RetrellisError):
         self.problem = problem
 
 
+def refuse_newer(path: str | PathLike[str], version: int, newest: int) -> None:
+    if version > newest:
+        problem = f"it has format {version}, but this retrellis reads up to {newest}"
+        raise FormatError(path, None, f"{problem}; upgrade retrellis")
+
+
 def explain(cause: Exception) -> str:
     """One message for the user, without a traceback."""
     if isinstance(cause, RetrellisError):

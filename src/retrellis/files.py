@@ -21,8 +21,9 @@ def decode_text(data: bytes, source: str | Path) -> str:
     # heeded: every reading that decodes is kept, and UTF-8, which is no accident, comes first.
     readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
     match = min(readings, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
-    if match is None:
-        raise FormatError(source, None, "this is not text in UTF-8, UTF-16 or Windows-1252")
+    if match is None or "\0" in str(match):
+        problem = "this is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
+        raise FormatError(source, None, problem)
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 

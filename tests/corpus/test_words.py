@@ -1,6 +1,7 @@
 import pytest
 
 from retrellis.corpus.lexicon import read_lexicon
+from retrellis.corpus.lists import read_id_table
 from retrellis.corpus.text import letters, lookup_key, split_words
 
 KNOWN = {"don't", "'em", "well", "known", "x-ray", "a.m.", "café", "<unk>", "strasse"}
@@ -15,6 +16,7 @@ KNOWN = {"don't", "'em", "well", "known", "x-ray", "a.m.", "café", "<unk>", "st
         ("at 9 a.m., well…known", ["at", "9", "a.m.", "well", "known"]),
         ("[laugh], <UNK>\u00a0Cafe\u0301.", ["[laugh]", "<UNK>", "Café"]),
         ("\ufeff ... ", []),
+        ("well [door slams], [well-known]", ["well", "[door slams]", "[well-known]"]),
     ],
 )
 def test_words_keep_their_spelling_and_lose_their_punctuation(text, words):
@@ -49,6 +51,7 @@ def read(tmp_path, text, encoding="utf-8"):
             "eux 2\noeuf 9 f\ny 1 k_h #\n",
             {"eux": [("2", 1)], "oeuf": [("9 f", 1)], "y": [("1 k_h #", 1)]},
         ),
+        ("new york\tn y\n", {"new york": [("n y", 1)]}),
         ("a 0.0 x\na 0.0 x\n", {"a": [("x", 1e-4)]}),
     ],
 )
@@ -59,3 +62,8 @@ def test_lexicon_styles(tmp_path, text, entries, encoding):
 def test_each_bad_line_is_an_error(tmp_path):
     _, findings = read(tmp_path, "a\n" + "".join(f"b p{number}\n" for number in range(51)))
     assert [finding.subject.rpartition(", ")[2] for finding in findings] == ["line 1", "line 52"]
+
+
+def test_a_stray_tab_does_not_move_the_end_of_an_id(tmp_path):
+    (path := tmp_path / "text").write_text("u1 a b\t\nu2 a\tb\nu 3\ta b\n")
+    assert read_id_table(path, {"u1", "u2"})[0] == {"u1": "a b", "u2": "a\tb", "u 3": "a b"}

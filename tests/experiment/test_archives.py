@@ -1,5 +1,7 @@
 """Ready-made features and labels: conformance, conversion and relabelling."""
 
+import gzip
+
 import in_process
 import numpy as np
 import pytest
@@ -15,13 +17,15 @@ from support import (
 )
 
 from retrellis.errors import RetrellisError
-from retrellis.experiment.layout import labels_name
+from retrellis.experiment.result_names import labels_name
 from retrellis.formats.ilab import read_ilab
 from retrellis.formats.kaldi_ark import ArkWriter
+from retrellis.formats.kaldi_scp import index_ark
 from retrellis.formats.labels import OUTPUT_FORMATS, LabelledUtterance, read_labels, write_labels
 from retrellis.formats.pfile import Pfile, PfileWriter
 from retrellis.formats.phoneset import write_phoneset
 from retrellis.formats.runs import Runs
+from retrellis.formats.textgrid import read_textgrid
 from retrellis.timebase import Clock
 
 PHONES = ("sil", "a", "b", "c", "d")
@@ -87,7 +91,10 @@ def test_all_faults_come_at_once_with_both_values(tmp_path):
         "utterance 31: it is in both train_list and test_list",
     ):
         assert line in text
-    assert len(read_table(tmp_path / "results/exp/findings.tsv")) == text.count("\n") == 7
+    assert (
+        len(read_table(tmp_path / "results/exp/findings.tsv")) == text.count("\n") == 7
+        and "6 errors" in text
+    )
 
 
 @pytest.mark.parametrize(
@@ -240,3 +247,56 @@ def test_audio_takes_textgrids_as_its_first_labels(tmp_path, trained):
         corpus=CORPUS, labels=trained / "textgrids", basedir=tmp_path, schedule=QUICK
     )
     assert share_within(results, 0.02) > 0.78
+
+
+def test_timed_labels_are_padded_at_their_end(tmp_path):
+    in_process.run(
+        **archives(tmp_path, labels=[one[:-4] for one in LABELS], format="mlf"), fit_labels=4
+    )
+    for fitted, given in zip(frames(tmp_path / "results/work/exp/m0.0"), LABELS, strict=True):
+        assert fitted[:-4].tolist() == given[:-4].tolist()
+
+
+def test_a_ctm_that_is_cut_or_at_another_frame_rate_is_not_padded(tmp_path):
+    settings = archives(tmp_path, format="ctm")
+    assert "factor of 2" in findings(settings, frame_shift=0.02)
+    settings["labels"].write_text("".join(settings["labels"].read_text().splitlines(True)[:-2]))
+    assert "utterance 39: the features have" in findings(settings)
+
+
+def test_labels_and_a_lexicon_must_name_their_phones_alike(tmp_path):
+    (tmp_path / "words").write_text(LEXICON.read_text().upper())
+    settings = {"corpus": CORPUS, "labels": CORPUS.with_name("reference.ctm"), "basedir": tmp_path}
+    assert "name the phones alike" in findings(settings, lexicon=tmp_path / "words")
+
+
+def test_an_empty_utterance_is_left_out_and_a_gzipped_ark_is_read_in_place(tmp_path):
+    ids = [f"u{number}" for number in range(40)]
+    settings = archives(tmp_path, [FEATURES[0][:0], *FEATURES[1:]], [[], *LABELS[1:]], "ark", ids)
+    (packed := tmp_path / "f.ark.gz").write_bytes(gzip.compress(settings["features"].read_bytes()))
+    results = in_process.run(**settings | {"features": packed, "frame_shift": 0.1})
+    assert read_table(results / "rejected.tsv").values.tolist() == [["u0", "it has no frames"]]
+    assert np.mean(np.concatenate(frames(results)) == np.concatenate(LABELS[1:])) > 0.9
+
+
+def test_transcripts_without_features_are_listed(tmp_path, trained):
+    settings = archives(
+        tmp_path, [Pfile(trained / "features.pfile").features(0)], [], "ark", IDS[:1]
+    )
+    text = findings({"features": settings["features"], "corpus": CORPUS, "basedir": tmp_path})
+    assert text.count("it has a transcript, but no features") == 39
+
+
+def test_kaldis_phones_txt_and_frame_shift_are_understood(tmp_path):
+    ids = [f"u{number}" for number in range(40)]
+    settings = archives(tmp_path, format="ark", ids=ids)
+    settings["phoneset"].write_text("".join(f"{phone} {n}\n" for n, phone in enumerate(PHONES)))
+    (tmp_path / "feats.scp").write_text(
+        "".join(f"{id} {at}\n" for id, at in index_ark(settings.pop("features")))
+    )
+    (tmp_path / "frame_shift").write_text("0.03\n")
+    results = in_process.run(**settings, corpus=tmp_path)
+    assert read_textgrid(results / "textgrids/u0.TextGrid").end == pytest.approx(
+        0.03 * len(LABELS[0])
+    )
+    assert "not copied" in findings(settings, corpus=tmp_path, export_features=True)

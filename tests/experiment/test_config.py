@@ -55,7 +55,14 @@ def test_all_mistakes_come_together_with_suggestions():
         ({"cor": CORPUS}, "another name for corpus"),
         ({"train_list": 90}, "put it in quotes"),
         ({"corpus": None}, "give a folder"),
-        ({"frame_shift": 0.01}, "inside preproc"),
+        ({"corpus": "~nobody9/x"}, "does not exist"),
+        ({"schedule": []}, "give model"),
+        ({"infer": {"sets": {"dev": {"featurs": "x"}}}}, "did you mean features?"),
+        ({"infer": {"format": "lna8", "use-priors": True}}, "plain posteriors"),
+        (
+            {"schedule": [{"model": "lstm", "chunking": {"extra-left": 1}}]},
+            "mean extra_left_context?",
+        ),
         ({"preproc": {"sample_rate": 22050}}, "whole number of samples"),
     ],
 )

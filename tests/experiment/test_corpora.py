@@ -1,6 +1,7 @@
 """Corpora with faults and oddities, through the checks and training."""
 
 import json
+import os
 import shutil
 
 import in_process
@@ -204,3 +205,32 @@ def test_one_uncut_recording_with_a_long_pause_trains_from_nothing(tmp_path, tra
 
 def test_gaussians_alone_find_the_boundaries(trained):
     assert share_within(trained, 0.02) > 0.78
+
+
+def test_odd_names_and_encodings_are_paired_or_listed(tmp_path):
+    corpus = copy_corpus(tmp_path / "corpus")
+    for name, other in (("e\u0301", "\u00e9"), (os.fsdecode(b"caf\xe9"),) * 2, ("wide",) * 2):
+        shutil.copy(CORPUS / f"{IDS[0]}.flac", corpus / f"{name}.flac")
+        shutil.copy(CORPUS / f"{IDS[0]}.lab", corpus / f"{other}.lab")
+    (corpus / "wide.lab").write_text("the", encoding="utf-16-le")
+    results = run(tmp_path, corpus, max_rejected=0.5)
+    assert read_table(results / "rejected.tsv").id.tolist() == ["caf\\xe9", "wide"]
+    assert "\u00e9" in phones_by_utterance(results)
+
+
+def test_an_id_that_an_export_cannot_hold_stops_the_run_before_training(tmp_path):
+    corpus = copy_corpus(tmp_path / "corpus")
+    (corpus / "awb").rename(corpus / "a wb")
+    with pytest.raises(RetrellisError, match="a wb/u01: its id has a space, which ctm"):
+        in_process.check(corpus=corpus, basedir=tmp_path, export_labels="ctm")
+
+
+def test_a_recording_that_goes_missing_for_a_while_is_not_remembered_as_broken(tmp_path):
+    corpus = copy_corpus(tmp_path / "corpus")
+    direct = in_process.Direct({"corpus": corpus, "basedir": tmp_path})
+    (corpus / f"{IDS[0]}.flac").rename(tmp_path / "away")
+    with pytest.raises(FileNotFoundError):
+        direct.check()
+    shutil.copy(CORPUS / f"{IDS[1]}.flac", corpus / f"{IDS[0]}.flac")
+    with pytest.raises(RetrellisError, match="changed during the run"):
+        direct.check()

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from retrellis.features.filterbank import mel_energies
-from retrellis.features.normalise import Moments, Normaliser
+from retrellis.features.normalise import Moments, normalise_locally
 from retrellis.features.preproc import Preproc
 from retrellis.features.projection import lasting_directions
 from retrellis.timebase import Clock
@@ -36,16 +36,25 @@ def test_gain_and_long_pauses_do_not_change_what_models_see():
     for samples in (short, 1000 * long):
         features = preproc.compute(samples).features
         moments = preproc.moments(features)
-        seen.append(Normaliser(moments, moments)(features)[:800])
+        seen.append(moments.normalise(features)[:800])
     np.testing.assert_allclose(*seen, atol=0.02)
 
 
 def test_normalised_features_have_unit_variance_and_constants_become_zero():
     features = RANDOM.normal([5, -300, 7.3], [2, 0.1, 0], (1000, 3)).astype(np.float32)
     moments = Moments.of(features[:400]).plus(Moments.of(features[400:]))
-    normalised = Normaliser(moments, moments)(features)
+    normalised = moments.normalise(features)
     np.testing.assert_allclose(normalised.mean(axis=0), 0, atol=1e-3)
     np.testing.assert_allclose(normalised.std(axis=0), [1, 1, 0], atol=1e-3)
+
+
+def test_local_normalisation_follows_a_change_of_speaker_and_ignores_a_pause():
+    features = RANDOM.standard_normal((30_000, 2), np.float32)
+    features[15_000:] = 2 * features[15_000:] + 3
+    features[5000:6000], counted = -50, np.arange(30_000) // 1000 != 5
+    normalised = normalise_locally(features, counted, Moments.of(features[counted]), 200, 10)
+    for part in (normalised[6000:8000], normalised[20_000:]):
+        np.testing.assert_allclose([part.mean(), part.std()], [0, 1], atol=0.17)
 
 
 def test_the_projection_finds_planted_lasting_directions():

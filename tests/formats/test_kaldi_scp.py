@@ -15,7 +15,6 @@ from retrellis.formats import kaldi_scp
 from retrellis.formats.kaldi_ark import ArkWriter, read_ark
 from retrellis.formats.kaldi_scp import (
     Location,
-    format_scp_line,
     index_ark,
     load,
     load_many,
@@ -44,7 +43,7 @@ def assert_equal(found, expected):
 def test_the_index_is_kaldis_scp(name):
     index = index_ark(Path(f"{name}.ark"))
     assert index == read_scp(Path(f"{name}.scp"))
-    lines = "".join(format_scp_line(*entry) for entry in index)
+    lines = "".join(f"{key} {place}\n" for key, place in index)
     assert lines.encode() == Path(f"{name}.scp").read_bytes()
 
 

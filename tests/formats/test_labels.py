@@ -127,7 +127,7 @@ def test_the_caller_may_name_silence(tmp_path):
 def test_a_growing_table_collects_unknown_symbols(tmp_path):
     table = SymbolTable(PHONES, grows=True)
     runs = from_ctm(tmp_path, "0 1 x", "1 1 a", "2 1 y", "3 1 x", phoneset=table).runs
-    assert (runs.labels.tolist(), table.added) == ([5, 0, 6, 5], ["x", "y"])
+    assert (runs.labels.tolist(), table.symbols[table.num_given :]) == ([5, 0, 6, 5], ["x", "y"])
     table = SymbolTable(grows=True)
     assert from_ctm(tmp_path, "1 1 7", phoneset=table).runs.labels.tolist() == [1, 0]
     assert table.symbols == ["7", "sil"]

@@ -46,7 +46,7 @@ def test_files_as_people_save_them(tmp_path, data):
     ("data", "line"),
     [
         (b"", 1),
-        (b"sil 0\nah 1\n", 1),
+        (b"sil 0\nah 2\n", 1),
         (b"2\n", 2),
         (b"2\nsil\n\nah\n", 3),
         (b"1\nsil\nah\n", 3),

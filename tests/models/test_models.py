@@ -1,18 +1,30 @@
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from support import GOLDEN
 
-from retrellis.inference.batcher import Batch, Input, compute_outputs
+from retrellis.inference.batcher import Batch, Input, Ivectors, compute_outputs
 from retrellis.inference.planner import ChunkOptions
+from retrellis.models import trainer
 from retrellis.models.gaussian import Gaussians, observations
+from retrellis.models.network import Sizes
+from retrellis.models.newbob import Newbob
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
-from retrellis.models.steps import GaussianStep, TdnnStep
+from retrellis.models.steps import GaussianStep, LstmStep, MlpStep, TdnnStep
 from retrellis.models.table import MODEL_TYPES
 from retrellis.models.tdnn import Tdnn
 
 EXACT = Runtime("cpu", "float32")
 SMALL = {"hidden": 16, "min_updates": 60, "max_updates": 60, "learning_rate": 0.02}
-STEPS = [GaussianStep(), TdnnStep(**SMALL, offsets=((-2, 0, 1), (-3, 0, 3)))]
+STEPS = [
+    GaussianStep(),
+    TdnnStep(**SMALL, offsets=((-2, 0, 1), (-3, 0, 3))),
+    MlpStep(**SMALL, window=3),
+]
+LSTM = LstmStep(**SMALL)
 
 
 def made_up(seed=0):
@@ -32,7 +44,7 @@ def scores(model, input, **options):
     return next(compute_outputs(model, [input], ChunkOptions(**options)))
 
 
-@pytest.mark.parametrize("step", STEPS, ids=lambda step: step.model)
+@pytest.mark.parametrize("step", [*STEPS, LSTM], ids=lambda step: step.model)
 def test_a_model_learns_is_stored_whole_and_ignores_threads(step):
     kind, data = MODEL_TYPES[step.model].load(), made_up()[1]
     model = kind.fit(step, data, None, EXACT)
@@ -76,15 +88,15 @@ def test_gaussian_scores_are_log_likelihood_ratios():
 def test_network_scores_are_posteriors_over_the_stored_priors():
     examples, data = made_up()
     model = Tdnn.fit(STEPS[1], data, None, EXACT)
-    priors = np.exp(model.arrays()["log_priors"])
+    priors = np.exp(model.arrays()["priors"])
     np.testing.assert_allclose(priors, data.class_frames / data.class_frames.sum(), atol=1e-3)
     np.testing.assert_allclose(np.exp(scores(model, examples[0].input)) @ priors, 1, atol=1e-4)
 
 
 @pytest.mark.parametrize("offsets", [((0,),), ((-2, 0, 1), (-3, 0, 3), (0,)), ((1, 2), (-1, 4))])
 def test_training_and_scoring_run_the_same_tdnn(offsets):
-    model, frames = Tdnn(TdnnStep(hidden=8, offsets=offsets), 4, 3), torch.randn(2, 30, 4)
-    sampled = model.forward_samples(frames[:, 12 + torch.tensor(model.training_inputs)])
+    model, frames = Tdnn(TdnnStep(hidden=8, offsets=offsets), Sizes(4, 0, 3)), torch.randn(2, 30, 4)
+    sampled = model.forward_samples(frames[:, 12 + torch.tensor(model.training_inputs)], None)
     dense = model.score(Batch(frames.numpy(), range(10, 15)))
     np.testing.assert_allclose(sampled[:, 0].log_softmax(1).detach(), dense[:, 2], atol=1e-5)
 
@@ -100,3 +112,77 @@ def test_training_starts_from_the_last_weights_if_they_fit():
         second.arrays()["output.weight"], first.arrays()["output.weight"], atol=1e-6
     )
     assert Tdnn.fit(TdnnStep(hidden=9, **idle), data, first, EXACT).output.in_features == 9
+
+
+def test_extra_context_brings_an_lstms_chunks_nearer_to_the_whole():
+    examples, data = made_up()
+    model, input = MODEL_TYPES["lstm"].load().fit(LSTM, data, None, EXACT), examples[0].input
+    whole = scores(model, input, frames_per_chunk=1000, ensure_exact_final_context=True)
+    ends = {"extra_left_context_initial": 0, "extra_right_context_final": 0, "frames_per_chunk": 10}
+    errors = [
+        np.abs(scores(model, input, extra_left_context=n, extra_right_context=n, **ends) - whole)[
+            50:-50
+        ].mean()
+        for n in (0, 5, 30)
+    ]
+    assert errors[0] > 2 * errors[1] > 4 * errors[2]
+
+
+@pytest.mark.parametrize("step", [*STEPS[1:], LSTM], ids=lambda step: step.model)
+@pytest.mark.parametrize("period", [None, 150])
+def test_a_network_learns_what_only_the_ivectors_tell(step, period):
+    """Each half of an utterance has one class, or the whole of it has; the features are noise."""
+    random, examples = np.random.default_rng(0), []
+    for _ in range(20):
+        classes = random.integers(3, size=2 if period else 1)
+        ivectors = Ivectors(3 * np.eye(3, dtype=np.float32)[classes], period)
+        features = random.standard_normal((300, 4), np.float32)
+        examples.append(Example(Input(features, ivectors), np.repeat(classes, 300 // len(classes))))
+    frames = np.bincount(np.concatenate([one.targets for one in examples]))
+    data = TrainingSet([lambda: examples], frames, np.eye(4, dtype=np.float32), 0, ivector_width=3)
+    model = MODEL_TYPES[step.model].load().fit(step, data, None, EXACT)
+    assert all(
+        np.mean(scores(model, input).argmax(axis=1) == wanted) > 0.9 for input, wanted in examples
+    )
+
+
+def test_newbob_gives_quicknets_rates():
+    newbob = Newbob(0.1)
+    for epoch in json.loads((GOLDEN / "icsi/train/newbob.json").read_text()):
+        assert newbob.rate == epoch["rate"]
+        assert newbob.judge(100 - 100 * epoch["cv_right"] / epoch["cv_frames"]) != epoch["restored"]
+    assert newbob.rate is None
+
+
+def test_newbob_ends_with_the_weights_of_the_best_epoch(monkeypatch):
+    errors, seen, measure = iter([30, 20, 25, 22]), [], trainer.held_out_error
+
+    def scripted(network, *arguments):
+        seen.append((network.arrays()["output.weight"].copy(), measure(network, *arguments)))
+        return next(errors)
+
+    monkeypatch.setattr(trainer, "held_out_error", scripted)
+    data = replace(made_up()[1], held_out=made_up(1)[1].blocks)
+    model = Tdnn.fit(replace(STEPS[1], learning_schedule="newbob"), data, None, EXACT)
+    assert len(seen) == 4 and np.array_equal(model.arrays()["output.weight"], seen[1][0])
+    assert 0 < seen[3][1] < seen[0][1] < 100
+
+
+def test_a_list_of_rates_gives_an_epoch_to_each(monkeypatch):
+    rates, data = [], made_up()[1]
+    monkeypatch.setattr(trainer, "adamw", lambda *_, lr, **__: rates.append(lr))
+    Tdnn.fit(
+        replace(STEPS[1], learning_schedule="list", learning_rates=(0.1, 0.05)), data, None, EXACT
+    )
+    updates = -(-data.class_frames.sum() // STEPS[1].batch_frames)
+    assert rates == [0.1] * updates + [0.05] * updates
+
+
+def test_a_training_set_too_large_to_keep_is_read_again_each_epoch(monkeypatch):
+    monkeypatch.setattr("retrellis.models.sampling._FILL_FRAMES", 1000)
+    examples, data = made_up()
+    model = Tdnn.fit(STEPS[1], data, None, EXACT)
+    assert (
+        np.mean(scores(model, examples[0].input).argmax(axis=1)[30:] == examples[0].targets[30:])
+        > 0.85
+    )

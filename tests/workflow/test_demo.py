@@ -9,6 +9,7 @@ from praatio import textgrid
 from support import CORPUS, IDS, ROOT, command, read_table, share_within
 
 from retrellis.formats.ilab import read_ilab
+from retrellis.formats.kaldi_ark import read_ark
 from retrellis.formats.pfile import Pfile
 from retrellis.formats.phoneset import read_phoneset
 
@@ -101,3 +102,18 @@ def test_lineage_leads_from_the_inputs_to_each_file(demo):
     assert "--search" in command("retrellis", "lineage", copy, cwd=ROOT, succeeds=False)
     found = command("retrellis", "lineage", copy, "--search", demo[0], cwd=ROOT)
     assert found.splitlines() == labels
+
+
+def test_it_converts_the_labels_and_writes_posteriors_that_agree_with_them(demo):
+    results = demo[0] / "exp"
+    labels, scores = (
+        Pfile(results / "labels.pflab"),
+        dict(read_ark(results / "posteriors/corpus/scores.ark")),
+    )
+    assert list(scores) == IDS
+    assert (results / "posteriors/corpus/columns.txt").read_text().split() == list(
+        read_phoneset(results / "phoneset.phset")
+    )
+    for number, posteriors in enumerate(scores.values()):
+        np.testing.assert_allclose(posteriors.sum(axis=1), 1, atol=1e-4)
+        assert np.mean(posteriors.argmax(axis=1) == labels.labels(number)[:, 0]) > 0.6

@@ -3,8 +3,14 @@
 import fcntl
 import os
 import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from support import IDS, LEXICON, QUICK, ROOT, command, copy_corpus, read_table, write_config
 
 TINY_NETWORK = {"model": "tdnn", "iterations": 1, "hidden": 32, "max_updates": 20}
@@ -28,7 +34,9 @@ def project(tmp_path):
 
 def test_cores_shards_and_the_way_of_starting_change_no_byte(project):
     schedule = [*QUICK, TINY_NETWORK]
-    write_config(project / "c.yaml", corpus="ma voix {é}", lexicon=LEXICON, schedule=schedule)
+    write_config(
+        project / "c.yaml", corpus="ma voix {é}", lexicon=LEXICON, schedule=schedule, infer={}
+    )
     command("retrellis", "run", "c.yaml", "--cores", "1", "--basedir", "a b's $x", cwd=project)
     arguments = ["--configfile", "c.yaml", "--config", "shards=2", "--cores", "2"]
     output = command("snakemake", "-s", SNAKEFILE, *arguments, cwd=project)
@@ -131,6 +139,9 @@ def test_nothing_else_may_write_where_an_experiment_does(project):
         "retrellis", "run", "c.yaml", shared, "--set=exp=b", cwd=project, succeeds=False
     )
     assert "would collide" in other
+    assert "would collide" in command(
+        "retrellis", "run", "c.yaml", "--set=exp=m1", cwd=project, succeeds=False
+    )
     with (project / "results/work/exp/lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         second = command("retrellis", "run", "c.yaml", cwd=project, succeeds=False)
@@ -153,3 +164,44 @@ def test_archives_go_through_the_rules(tmp_path):
     assert "given labels" in command("retrellis", "lineage", "results/exp/labels.ctm", cwd=tmp_path)
     counts = command("retrellis", "labcat", "-q", "results/exp/labels.ilab", cwd=tmp_path)
     assert "40 sentences, 1590 frames" in counts
+
+
+def test_the_tables_follow_each_check(project):
+    corpus, results = project / "ma voix {é}", project / "results/exp"
+    soundfile.write(corpus / f"{IDS[0]}.flac", np.zeros(32_000), 16_000)
+    (transcript := corpus / f"{IDS[4]}.lab").write_text("")
+    command("retrellis", "check", "c.yaml", cwd=project, succeeds=False)
+    transcript.write_text("the")
+    command("retrellis", "check", "c.yaml", cwd=project)
+    assert read_table(results / "findings.tsv").subject.tolist() == [IDS[0]]
+    assert read_table(results / "rejected.tsv").id.tolist() == [IDS[0]]
+
+
+def test_ctrl_c_is_quiet_and_the_run_resumes_with_other_shards(project):
+    start = [Path(sys.executable).with_name("retrellis"), "run", "c.yaml", "--set=shards=2"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(start, cwd=project, start_new_session=True, **pipes) as process:
+        assert any(line.startswith("Flat start") for line in process.stdout)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.stdout.read().endswith("Stopped. The same command resumes the run.\n")
+    assert process.returncode == 1
+    assert "10 of 10" in command("retrellis", "run", "c.yaml", "--set=shards=1", cwd=project)
+
+
+def test_a_saved_model_aligns_and_scores_further_sets_without_training(project, trained):
+    copy_corpus(project / "dev", IDS[1:3])
+    infer = {"format": "npz", "sets": {"dev": "dev", "all.1": trained / "features.pfile"}}
+    settings = {"corpus": "ma voix {é}", "model": trained / "model.safetensors", "schedule": []}
+    write_config(project / "c.yaml", **settings, infer=infer, shards=2)
+    assert "10 of 10 inputs aligned" in command("retrellis", "run", "c.yaml", cwd=project)
+    scores = project / "results/exp/posteriors"
+    assert {one.name: len(np.load(one / "scores.npz")) for one in scores.iterdir()} == {
+        "corpus": 10,
+        "dev": 2,
+        "all.1": 40,
+    }
+    write_config(project / "c.yaml", **settings, infer={"format": "pfile"})
+    assert "Saved model" not in command("retrellis", "run", "c.yaml", cwd=project)
+    assert [path.relative_to(scores).as_posix() for path in scores.glob("*/scores.*")] == [
+        "corpus/scores.pfile"
+    ]

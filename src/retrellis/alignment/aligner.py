@@ -1,7 +1,7 @@
 """A trained model with all that it needs to align speech."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,11 +17,10 @@ from retrellis.corpus.lexicon import Lexicon
 from retrellis.corpus.text import split_words
 from retrellis.corpus.utterance import MAX_HOURS
 from retrellis.errors import RetrellisError
-from retrellis.features.normalise import Normaliser
 from retrellis.hmm.band import NoPathError
 from retrellis.hmm.garbage import append_garbage
 from retrellis.hmm.graph import Topology
-from retrellis.inference.batcher import Batch, Input, Matrix, compute_outputs, stream_outputs
+from retrellis.inference.batcher import Batch, Matrix, compute_outputs, stream_outputs
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.protocol import Scorer
 from retrellis.models.steps import Step
@@ -46,10 +45,10 @@ class Aligner:
         """The words and phones of one recording: (samples,) or (samples, channels), any scale."""
         spec = self.spec
         if spec.preproc is None or self.lexicon is None:
-            lacking = "a lexicon" if spec.preproc else "audio"
-            raise RetrellisError(
-                f"this model cannot align speech: it was trained without {lacking}"
-            )
+            kind = "without words" if spec.preproc else "on ready-made features"
+            raise RetrellisError(f"this model cannot align speech: it was trained {kind}")
+        if spec.ivector_width:
+            raise RetrellisError("this model needs i-vectors, which `retrellis align` takes")
         sound = np.asarray(samples, np.float32)
         if sound.ndim not in (1, 2) or not len(sound) or len(sound) < sound.size / len(sound):
             raise RetrellisError(
@@ -65,9 +64,8 @@ class Aligner:
             raise RetrellisError("the text has no words")
         try:
             features, detail = spec.preproc.compute(mono)
-            features = Normaliser(spec.preproc.moments(features), spec.moments)(features)
             signal = Signal(detail, spec.preproc.detail_clock, is_log_energy=True)
-            task = Task(Input(features), signal, spec.graph(words, self.lexicon), len(mono))
+            task = Task(spec.input(features), signal, spec.graph(words, self.lexicon), len(mono))
             [placed] = self.relabel([task])
         except AudioError as cause:
             raise RetrellisError(f"cannot align the recording: {cause}") from None
@@ -90,9 +88,11 @@ class Aligner:
 
             yield place(task, scores, self.spec, self.topology, self.members[0].step.refinement)
 
-    @property
+    @cached_property
     def chunking(self) -> ChunkOptions:
-        return self.members[0].step.chunking
+        own, scale = self.members[0].step.chunking, self.members[0].scorer.batch_scale
+        size, edge_size = scale * own.minibatch_size, scale * own.edge_minibatch_size
+        return replace(own, minibatch_size=size, edge_minibatch_size=edge_size)
 
     @property
     def context(self) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """An aligner as one safetensors file: arrays, and JSON for the rest. Nothing in it can run."""
 
+import re
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -12,10 +13,10 @@ from pydantic import TypeAdapter
 from retrellis.alignment.aligner import Aligner, Member
 from retrellis.alignment.spec import Spec
 from retrellis.corpus.lexicon import Lexicon
-from retrellis.errors import FormatError
+from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import replacing
-from retrellis.formats.model_header import read_header, to_metadata
-from retrellis.models.protocol import Runtime
+from retrellis.formats.model_header import LEXICON, read_header, to_metadata
+from retrellis.models.protocol import DEVICES, Runtime
 from retrellis.models.table import MODEL_TYPES
 
 
@@ -27,7 +28,7 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
     }
     arrays: dict[str, Any] = {"class_frames": aligner.class_frames}
     if aligner.lexicon is not None:
-        arrays["lexicon"] = np.frombuffer(aligner.lexicon.to_bytes(), np.uint8)
+        arrays[LEXICON] = np.frombuffer(aligner.lexicon.to_bytes(), np.uint8)
     for number, (_, scorer) in enumerate(aligner.members):
         for name, array in scorer.arrays().items():
             arrays[f"{number}/{name}"] = np.ascontiguousarray(array)
@@ -37,6 +38,8 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
 
 def load(path: str | PathLike[str], *, device: str = "auto", precision: str = "auto") -> Aligner:
     """The aligner in a `model.safetensors`."""
+    if not re.fullmatch(DEVICES, device):
+        raise RetrellisError(f"the device {device!r} is none of auto, cpu, cuda and cuda:N")
     runtime = TypeAdapter(Runtime).validate_python({"device": device, "precision": precision})
     header = read_header(Path(path))
     arrays = safetensors.numpy.load_file(path)
@@ -49,12 +52,10 @@ def load(path: str | PathLike[str], *, device: str = "auto", precision: str = "a
             members.append(Member(step, kind.load().restore(step, own, runtime)))
         return Aligner(
             spec=Spec.model_validate(header["spec"]),
-            lexicon=Lexicon.from_bytes(arrays["lexicon"].tobytes())
-            if "lexicon" in arrays
-            else None,
+            lexicon=Lexicon.from_bytes(arrays[LEXICON].tobytes()) if LEXICON in arrays else None,
             members=members,
             class_frames=arrays["class_frames"],
             lineage=header["lineage"],
         )
-    except (KeyError, TypeError, ValueError) as cause:
+    except (KeyError, TypeError, ValueError, RuntimeError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None

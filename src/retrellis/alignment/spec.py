@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from retrellis.corpus.lexicon import Lexicon
-from retrellis.features.normalise import Moments
+from retrellis.features.normalise import Moments, normalise_locally
 from retrellis.features.preproc import Preproc
 from retrellis.hmm.graph import Topology
 from retrellis.hmm.phone_graph import PhoneGraph, Variant, transcript_graph
+from retrellis.inference.batcher import Input, Ivectors, Matrix
 from retrellis.models.protocol import NO_TARGET
 from retrellis.timebase import Clock
 
 GARBAGE = "spn"  # the phone of a word whose sound is not known, named as in Kaldi and MFA
+SKIP_WEIGHT = -2.0  # see Topology
 _MAX_GARBAGE_PHONES = 12
+_LONG_SECONDS = 60  # a longer utterance is normalised by the speech near each second
+_NEAR_SECONDS = 10
 
 
 class Spec(BaseModel):
@@ -31,11 +35,35 @@ class Spec(BaseModel):
     clock: Clock
     preproc: Preproc | None  # None for a user's own features
     moments: Moments  # of the whole corpus
+    per_speaker: bool  # otherwise the corpus's moments normalise every utterance
+    ivector_moments: Moments | None = None
     directions: list[list[float]]  # in normalised features, those that Gaussians see
 
     @property
     def width(self) -> int:
-        return len(self.moments.sums)
+        return self.moments.width
+
+    @property
+    def ivector_width(self) -> int:
+        return self.ivector_moments.width if self.ivector_moments else 0
+
+    def moments_of(self, features: Matrix) -> Moments:
+        return self.preproc.moments(features) if self.preproc else Moments.of(features)
+
+    def input(
+        self, features: Matrix, speaker: Moments | None = None, ivectors: Ivectors | None = None
+    ) -> Input:
+        """Normalised. Without the `speaker`'s moments, the utterance's own are used."""
+        if ivectors is not None and self.ivector_moments is not None:
+            ivectors = ivectors._replace(rows=self.ivector_moments.normalise(ivectors.rows))
+        if not self.per_speaker:
+            return Input(self.moments.normalise(features), ivectors)
+        moments = (speaker or self.moments_of(features)).leaning_on(self.moments)
+        second = max(self.clock.sample_rate // self.clock.shift, 1)  # frames
+        if self.preproc is None or len(features) <= _LONG_SECONDS * second:
+            return Input(moments.normalise(features), ivectors)
+        counted = self.preproc.near_speech(features)
+        return Input(normalise_locally(features, counted, moments, second, _NEAR_SECONDS), ivectors)
 
     @cached_property
     def projection(self) -> NDArray[np.float32]:
@@ -73,9 +101,6 @@ class Spec(BaseModel):
         variants = {word: self.variants(word, lexicon) for word in set(words)}
         return transcript_graph([variants[word] for word in words], self.silence, self.pause_weight)
 
-    def fewest_frames(self, num_phones: int) -> int:
-        return num_phones * (self.states_per_phone if self.skip_weight is None else 1)
-
     def variants(self, word: str, lexicon: Lexicon) -> list[Variant]:
         variants = [
             Variant(
@@ -90,3 +115,7 @@ def fewest_phones(word: str, lexicon: Lexicon) -> int:
     """An unknown word is several garbage phones, for a likely length. They are joined later."""
     likely = min(max(2 * len(word) // 3, 2), _MAX_GARBAGE_PHONES)
     return min((len(phones) for phones, _ in lexicon.pronounce(word)), default=likely)
+
+
+def fewest_frames(num_phones: int, states_per_phone: int, skip_weight: float | None) -> int:
+    return num_phones * (states_per_phone if skip_weight is None else 1)

@@ -2,12 +2,12 @@
 
 import json
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -57,7 +57,6 @@ def launch(
             command += ["--profile", str(ours) if ours.is_dir() else profile]
         if options:
             sys.exit(subprocess.call([*command, *options]))
-        shutil.rmtree(layout.failures, ignore_errors=True)
         has_reported = _follow(command, console, layout)
     if target == "all":
         console.print(closing_lines(layout))
@@ -76,12 +75,19 @@ def _follow(command: list[str], console: Console, layout: Layout) -> bool:
         transient=True,
         disable=not console.is_terminal,
     )
-    reports: list[str] = []
+    reports, started = list[str](), time.time() - 1  # seconds; a file system may round down
 
     def relay(lines: Iterable[str]) -> None:
         for line in lines:
             console.print(line.rstrip("\n"))
             reports[:] = [line]
+
+    is_interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_interrupted
+        is_interrupted = True
+        process.send_signal(signal.SIGINT)
 
     pipe, chatter = subprocess.PIPE, deque[str](maxlen=_LINES_KEPT)
     with (
@@ -89,8 +95,8 @@ def _follow(command: list[str], console: Console, layout: Layout) -> bool:
         subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace") as process,
     ):
         assert process.stdout is not None and process.stderr is not None
-        for number in (signal.SIGINT, signal.SIGTERM):  # Snakemake ends its jobs on this one
-            signal.signal(number, lambda *_: process.send_signal(signal.SIGINT))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
         relaying = threading.Thread(target=relay, args=[process.stdout])
         relaying.start()
         task = display.add_task("Planning", total=None)
@@ -101,17 +107,20 @@ def _follow(command: list[str], console: Console, layout: Layout) -> bool:
             elif steps := _STEPS.match(line):
                 display.update(task, completed=int(steps[1]), total=int(steps[2]))
         relaying.join()
+    if is_interrupted:
+        raise RetrellisError("Stopped. The same command resumes the run.")
     if process.returncode:
-        raise RetrellisError(_explain_failure(chatter, layout))
+        raise RetrellisError(_explain_failure(chatter, layout, started))
     return bool(reports)
 
 
-def _explain_failure(chatter: Sequence[str], layout: Layout) -> str:
+def _explain_failure(chatter: Sequence[str], layout: Layout, started: float) -> str:
     _, ours, refusal = "".join(chatter).partition(ERROR_PREFIX)
-    if ours and not failures(layout):
+    if ours:
         return refusal.strip()
+    has_started = layout.plan.exists() and layout.plan.stat().st_mtime >= started
     logs = Path(".snakemake/log")
-    return failures(layout) or (
+    return (failures(layout) if has_started else "") or (
         f"{''.join(chatter)}\nThe run stopped; the same command resumes it. "
         f"The jobs' logs are in {layout.logs}, and Snakemake's in {logs}"
     )

@@ -1,5 +1,6 @@
 """The `retrellis` command."""
 
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any
 
 import click
 
+from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
 from retrellis.errors import RetrellisError, explain
+from retrellis.parallel import GC_THRESHOLD
 
 
 class _TakesSnakemakeOptions(click.Command):
@@ -119,7 +122,12 @@ def labcat(arguments: tuple[str, ...]) -> None:
     main(list(arguments))
 
 
+for _command in (align, infer, import_quicknet, export_quicknet):
+    cli.add_command(_command)
+
+
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     try:
         cli()
     except (RetrellisError, OSError, MemoryError) as cause:

@@ -39,7 +39,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     text = read_text(path)
     try:
         settings = yaml.safe_load(text)
-    except yaml.YAMLError as cause:
+    except (yaml.YAMLError, ValueError) as cause:
         mark, problem = getattr(cause, "problem_mark", None), getattr(cause, "problem", cause)
         advice = "indent with spaces, and put a value that starts with { or @ in quotes"
         place = f"line {mark.line + 1}" if mark else None
@@ -58,7 +58,7 @@ def _parse_assignment(text: str) -> tuple[list[str], Any]:
         return [key], value
     try:
         return key.split("."), yaml.safe_load(value)
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):
         raise RetrellisError(f"--set {key}: {value!r} is not a value that YAML can read") from None
 
 

@@ -20,11 +20,14 @@ from retrellis.formats.pfile import Pfile
 _PFILE_START = b"-pfile_header"
 
 
+def is_pfile(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(_PFILE_START)) == _PFILE_START or suffix_of(path) == ".pfile"
+
+
 def list_archive(path: Path, cache: FileCache, *, allow_commands: bool) -> Listing:
     """The archive's utterances in its order, all of one speaker and without transcripts."""
-    with path.open("rb") as stream:
-        is_pfile = stream.read(len(_PFILE_START)) == _PFILE_START or suffix_of(path) == ".pfile"
-    if is_pfile:
+    if is_pfile(path):
         pfile = Pfile(path)
         if not pfile.num_features:
             raise FormatError(path, None, "it holds labels but no features")
@@ -48,6 +51,9 @@ def list_locations(
 ) -> Listing:
     locations = [location for _, location in located]
     files = sorted({Path(location.path) for location in locations if location.command is None})
+    if missing := next((file for file in files if not file.is_file()), None):
+        problem = f"it points into {missing}, which does not exist from the working directory"
+        raise FormatError(source, None, problem)
     commands = [location for location in locations if location.command is not None]
     shapes = cache.get(
         f"shapes {digest_value(list(map(str, locations)))}",

@@ -61,14 +61,35 @@ class AudioReader:
     def __init__(self, sample_rate: int) -> None:
         self._sample_rate = sample_rate
         self._outputs: dict[str, bytes] = {}
+        self._verified: set[str] = set()
 
-    def read(self, span: AudioSpan) -> NDArray[np.float32]:
+    def verify(self, span: AudioSpan) -> None:
+        """Raises unless the recording is still what its digest says. Unlike an AudioError, that
+        says nothing of the sound, so it must not be stored under the digest.
+        """
+        if span.digest not in self._verified:
+            try:
+                data = self._output(span)
+            except AudioError as cause:
+                raise RetrellisError(f"`{span.command}`: {cause}") from None
+            if (
+                digest_file(Path(span.path)) if data is None else digest_bytes(data)
+            ) != span.digest:
+                raise RetrellisError(
+                    f"{span.path or span.command} changed during the run; start again"
+                )
+            self._verified.add(span.digest)
+
+    def _output(self, span: AudioSpan) -> bytes | None:
         if span.command is not None and span.command not in self._outputs:
             self._outputs = {span.command: _run(span.command)}
+        return self._outputs.get(span.command or "")
+
+    def read(self, span: AudioSpan) -> NDArray[np.float32]:
         samples = np.zeros(span.num_samples(self._sample_rate), np.float32)
         resampler = soxr.ResampleStream(span.sample_rate, self._sample_rate, 1)
         unread, filled = span.stop - span.start, 0
-        with _open(span.path, self._outputs.get(span.command or "")) as sound:
+        with _open(span.path, self._output(span)) as sound:
             sound.seek(span.start)
             while unread:
                 piece = sound.read(min(unread, _READ_SAMPLES), "float32", always_2d=True)

@@ -22,11 +22,12 @@ def id_hash(id: str, salt: str = "") -> float:
 def blocks_by_hash(
     utterances: Sequence[Utterance], seconds: Sequence[float]
 ) -> list[list[Utterance]]:
-    """Halve the corpus by the bits of its ids' hashes, until each part is small enough.
+    """Halve the corpus by the bits of its recordings' hashes, until each part is small enough.
 
-    So a new utterance changes the block that it falls in, or splits it, and no other.
+    So a new recording changes the block that it falls in, or splits it, and no other.
     """
-    hashes = [int(digest_bytes(one.id.encode())[: _HASH_BITS // 4], 16) for one in utterances]
+    recordings = (getattr(one.source, "recording", None) or one.id for one in utterances)
+    hashes = [int(digest_bytes(id.encode())[: _HASH_BITS // 4], 16) for id in recordings]
 
     def split(members: list[int], depth: int) -> list[list[int]]:
         size = sum(seconds[member] for member in members)

@@ -90,7 +90,7 @@ def compare_lengths(
 ) -> list[Finding]:
     """A finding for each pair that differs by more than `tolerance`, then one for the cause."""
     differences = labels - frames
-    wrong = np.flatnonzero((np.abs(differences) > tolerance) | (labels == 0))
+    wrong = np.flatnonzero((np.abs(differences) > tolerance) | ((labels == 0) & (frames > 0)))
     findings = [
         error(
             "length",
@@ -129,10 +129,12 @@ def _explain_lengths(frames: NDArray[np.int64], labels: NDArray[np.int64]) -> st
     return f"these labels may be for other features; if they are the right ones, {remedy}"
 
 
-def fit_runs(runs: Runs, num_frames: int) -> Runs:
-    """Trim or pad the labels, half at each end: windows lose frames at both."""
+def fit_runs(runs: Runs, num_frames: int, *, is_timed: bool) -> Runs:
+    """Trim or pad the labels: half at each end, where windows lose frames, but not if that would
+    move labels that say when they are.
+    """
     edges = np.concatenate(([0], np.cumsum(runs.lengths)))
-    edges = np.clip(edges + int((num_frames - edges[-1]) / 2), 0, num_frames)
+    edges = np.clip(edges + (0 if is_timed else int((num_frames - edges[-1]) / 2)), 0, num_frames)
     edges[0], edges[-1] = 0, num_frames
     lengths = np.diff(edges)
     return Runs(runs.labels[lengths > 0], lengths[lengths > 0])

@@ -19,12 +19,13 @@ class FileCache:
     change time back, so an edit that keeps the modification time is noticed too.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
+        """Without a `path`, nothing is kept."""
         self._path = path
         self._stored: dict[str, Any] = {}
         self._used: dict[str, Any] = {}
         with suppress(OSError, ValueError):
-            content = json.loads(path.read_bytes())
+            content = json.loads(path.read_bytes() if path else "")
             self._stored = content["files"] if content["version"] == _VERSION else {}
 
     def get(self, question: str, files: Sequence[Path], answer: Callable[[], Any]) -> Any:
@@ -44,5 +45,5 @@ class FileCache:
         return str(self.get("digest", [file], lambda: digest_file(file)))
 
     def save(self) -> None:
-        if self._used != self._stored:
+        if self._path and self._used != self._stored:
             write_text(self._path, json.dumps({"version": _VERSION, "files": self._used}))

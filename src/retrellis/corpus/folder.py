@@ -8,6 +8,7 @@ from pathlib import Path
 from retrellis.corpus import audio
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, rejection
+from retrellis.corpus.text import compose
 from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text
@@ -23,6 +24,11 @@ def list_folder(folder: Path, cache: FileCache, *, transcripts: bool, passing: P
     files = _files_by_id(folder, passing)
 
     def examine(id: str) -> Utterance | Finding | None:
+        if (shown := os.fsencode(id).decode(errors="backslashreplace")) != id:
+            is_input = files[id].keys() & {*audio.SUFFIXES, ".lab"}
+            return (
+                rejection("audio", shown, "its name is not UTF-8; rename it") if is_input else None
+            )
         suffixes = sorted(audio.SUFFIXES & files[id].keys())
         recordings = [path for suffix in suffixes for path in files[id][suffix]]
         if not recordings:
@@ -51,7 +57,7 @@ def list_folder(folder: Path, cache: FileCache, *, transcripts: bool, passing: P
 def folder_transcripts(folder: Path, cache: FileCache, *, passing: Path) -> dict[str, str]:
     """The transcripts alone, by id, for features that exist already."""
     texts = {id: _transcript(files, cache) for id, files in _files_by_id(folder, passing).items()}
-    return {id: text for id, text in texts.items() if text is not None}
+    return {id: text for id, text in texts.items() if text is not None and id.isprintable()}
 
 
 def whole_recording(path: Path, cache: FileCache) -> AudioSpan:
@@ -64,14 +70,12 @@ def whole_recording(path: Path, cache: FileCache) -> AudioSpan:
 
 def _files_by_id(folder: Path, passing: Path) -> dict[str, dict[str, list[Path]]]:
     """By id, then by suffix in lower case."""
-    skipped = os.path.relpath(passing.resolve(), folder.resolve()) + "/"
+    skipped = compose(os.path.relpath(passing.resolve(), folder.resolve())) + "/"
     files: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(files_below(folder)):
-        name = path.relative_to(folder).as_posix()
-        if name.encode(errors="replace").decode() != name:
-            raise RetrellisError(f"the name {os.fsencode(path)!r} is not UTF-8; rename the file")
+        name = compose(path.relative_to(folder).as_posix())  # a Mac may decompose only some names
         if not name.startswith(skipped):
-            files[name.removesuffix(path.suffix)][path.suffix.lower()].append(path)
+            files[name.removesuffix(compose(path.suffix))][path.suffix.lower()].append(path)
     return files
 
 

@@ -73,4 +73,5 @@ def _cut(source: AudioSource, info: audio.AudioInfo, segment: Segment) -> AudioS
         return f"it asks for channel {channel}, from 0, but its recording has {info.num_channels}"
     start, stop = (round(time * info.sample_rate) for time in (segment.start, min(end, duration)))
     path = str(source.path or "")
-    return AudioSpan(path, source.command, info.digest, info.sample_rate, start, stop, channel)
+    whole = path, source.command, info.digest, info.sample_rate
+    return AudioSpan(*whole, start, stop, channel, segment.recording)

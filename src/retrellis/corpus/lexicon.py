@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from retrellis.corpus.findings import Finding, error, file_error
+from retrellis.corpus.findings import Finding, error, file_error, note
 from retrellis.corpus.text import compose, letters, lookup_key
 from retrellis.errors import FormatError
 from retrellis.files import read_text
 
 MAX_VARIANTS = 50  # of one word; the arcs between two words grow with the product of theirs
+_MANY_PHONES = 100
 _MIN_PROBABILITY = 1e-4
 _VARIANT_MARK = re.compile(r"(?<=.)\([0-9]+\)$")  # read(2)
 _NUMBER = re.compile(r"[0-9]*\.[0-9]+(e-?[0-9]+)?|[0-9](\.|e-[0-9]+)|[01]")  # 2 to 9 are X-SAMPA
@@ -55,7 +56,7 @@ def read_lexicon(path: Path) -> tuple[Lexicon, list[Finding]]:
     rows = [
         (number, fields)
         for number, line in enumerate(lines, 1)
-        if (fields := _COMMENT.sub("", line).split()) and not line.startswith(";;;")
+        if (fields := _split(_COMMENT.sub("", line))) and not line.startswith(";;;")
     ]
     # A bare 0 or 1 may be a phone, so it counts as a number only in a file that has others,
     # or that has one on every line.
@@ -79,12 +80,22 @@ def read_lexicon(path: Path) -> tuple[Lexicon, list[Finding]]:
             known[phones] = max(probability, known.get(phones, _MIN_PROBABILITY))
             continue
         findings.append(error("lexicon", f"{path}, line {number}", f"{word!r} {problem}"))
+    phones_met = {phone for known in variants.values() for phones in known for phone in phones}
+    if len(phones_met) > max(len(variants) / 2, _MANY_PHONES):
+        problem = f"it has {len(phones_met)} phones for {len(variants)} words"
+        findings.append(note("lexicon", path, f"{problem}; are the phones separated by spaces?"))
     if not rows:
         findings.append(error("lexicon", path, "it is empty; give a word and its phones a line"))
     entries: dict[str, list[Pronunciation]] = {
         key: sorted(known.items()) for key, known in sorted(variants.items()) if known
     }
     return Lexicon(entries), findings
+
+
+def _split(line: str) -> list[str]:
+    """Before a tab stands the word, even if it has spaces; no transcript's word is then that."""
+    word, tab, rest = line.strip().partition("\t")
+    return [word.strip(), *rest.split()] if tab else line.split()
 
 
 def _count_numbers(fields: list[str]) -> int:

@@ -15,8 +15,9 @@ def read_id_table(path: Path, known: Collection[str] = ()) -> tuple[dict[str, st
     findings = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
-            whole = line.strip() in known
-            id, *rest = line.strip().split("\t" if "\t" in line or whole else None, 1)
+            by_tab = line.strip().split("\t", 1)
+            has_spaces = by_tab[0] in known or ("\t" in line and line.split()[0] not in known)
+            id, *rest = by_tab if has_spaces else line.strip().split(None, 1)
             if id.strip() in table:
                 problem = f"the id {id!r} is on an earlier line too"
                 findings.append(error("ids", f"{path}, line {number}", problem))

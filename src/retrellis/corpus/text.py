@@ -10,6 +10,7 @@ _APOSTROPHES_AND_HYPHENS = str.maketrans(
     | dict.fromkeys("\u00ad\u200b\u2060\ufeff\u200e\u200f")  # invisible, so they are dropped
 )
 _BRACKETED = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}")  # a noise, such as [laugh]
+_TOKEN = re.compile(r"(?:\[[^][\n]{0,80}\]|<[^<>\n]{0,80}>|\S)+")  # a noise may hold spaces
 _JOINERS = re.compile(r"[-‐‑–—―/…,;:.]+")
 _SPOKEN_SIGNS = "%&@§‰"  # punctuation to Unicode, but read aloud
 
@@ -29,10 +30,11 @@ def split_words(text: str, known: Container[str]) -> list[str]:
     A compound that is not known is split at its hyphens, if any of its parts is known.
     """
     words = []
-    for token in compose(text).split():
+    for token in _TOKEN.findall(compose(text)):
         word = _trim(token, known)
         parts = [_trim(part, known) for part in _JOINERS.split(word)]
-        if lookup_key(word) not in known and any(lookup_key(part) in known for part in parts):
+        is_whole = lookup_key(word) in known or is_noise(word)
+        if not is_whole and any(lookup_key(part) in known for part in parts):
             words += parts
         else:
             words.append(word)

@@ -17,6 +17,7 @@ class AudioSpan:
     start: int  # samples
     stop: int
     channel: int | None = None  # from 0; None is the mean of all
+    recording: str | None = None  # its id, where that is not the utterance's
 
     @property
     def seconds(self) -> float:

@@ -28,7 +28,7 @@ def align_shard(job: Job) -> None:
     earlier = (
         None if iteration == START else Bundle(layout.file(plan.previous(iteration), ALIGNMENTS))
     )
-    given = Bundle(layout.file(START, ALIGNMENTS)) if job.config.labels else None
+    given = Bundle(layout.given_alignments) if job.config.labels else None
     blocks = [dataset.blocks[block] for block in plan.shards[shard]]
 
     def align(block: str) -> tuple[bytes, Tally]:
@@ -39,7 +39,7 @@ def align_shard(job: Job) -> None:
         placed = aligner.relabel(tasks, threads=max(job.threads // len(blocks), 1))
         return _gather(items, placed, old, aligner.spec)
 
-    with write_bundle(layout.shard(iteration, shard)) as bundle:
+    with write_bundle(layout.shard(iteration, shard, len(plan.shards))) as bundle:
         bundle.header |= {"lineage": aligner.lineage, "tallies": {}}
         for block, (data, tally) in zip(
             blocks, ordered_map(align, blocks, job.threads), strict=True
@@ -73,7 +73,7 @@ def _tasks(
     aligner: Aligner, dataset: Dataset, block: str, items: list[Item], given: dict[str, Alignment]
 ) -> list[Task]:
     spec, inputs = aligner.spec, list(dataset.inputs(block, items))
-    if spec.preproc is None:
+    if spec.preproc is None or dataset.plan.archive is not None:
         signals = [Signal(input.features, spec.clock, is_log_energy=False) for input in inputs]
     else:
         details = read_detail(dataset.plan, block, [item.row for item in items])

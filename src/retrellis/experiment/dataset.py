@@ -1,26 +1,29 @@
 """The utterances that passed the checks, with all that training needs to know of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from retrellis.alignment.spec import Spec
+from retrellis.corpus.blocks import id_hash
+from retrellis.corpus.ivectors import IvectorTable
 from retrellis.corpus.lexicon import Lexicon
 from retrellis.experiment.plan import Plan
+from retrellis.experiment.side_inputs import open_ivectors
 from retrellis.experiment.store import read_features
-from retrellis.features.normalise import Moments, Normaliser
+from retrellis.features.normalise import Moments
 from retrellis.formats.bundle import Bundle, write_bundle
-from retrellis.inference.batcher import Input, Matrix
+from retrellis.inference.batcher import Input, Ivectors
 
 
 class Role(StrEnum):
     TRAIN = "train"
     HELD_OUT = "held out"  # aligned and measured
-    TEST = "test"  # only aligned, as are the others
-    OTHER = "other"
+    OTHER = "other"  # only aligned
 
 
 @dataclass(frozen=True)
@@ -29,24 +32,16 @@ class Item:
     position: int  # among the utterances of the results
     row: int  # see `read_features`
     speaker: str
-    role: Role
     num_samples: int
     duration: float  # seconds, before resampling
-    words: list[str] | None  # None if the given labels' phones are realigned
-    labels: int | None  # its place among the given labels
+    role: Role = Role.OTHER
+    words: list[str] | None = None  # None if the given labels' phones are realigned
+    labels: int | None = None  # its place among the given labels
 
 
 class BlockItems(BaseModel):
     items: list[Item]
     speakers: dict[str, Moments]  # of these items, over the whole corpus
-
-    def normalised(
-        self, plan: Plan, block: str, items: Sequence[Item], corpus: Moments
-    ) -> Iterator[Matrix]:
-        normalisers = {name: Normaliser(one, corpus) for name, one in self.speakers.items()}
-        matrices = read_features(plan, block, [item.row for item in items])
-        for item, features in zip(items, matrices, strict=True):
-            yield normalisers[item.speaker](features)
 
 
 class Skipped(BaseModel):
@@ -61,17 +56,15 @@ class Skipped(BaseModel):
 class Overview(BaseModel):
     spec: Spec
     num_inputs: int
-    num_items: int
-    training_frames: int
     rejected: list[tuple[str, str]]  # the id or path, and the reason
-    skipped: list[Skipped]
-    unknown_words: dict[str, int]  # how often each occurs
+    skipped: list[Skipped] = []
+    unknown_words: dict[str, int] = {}  # how often each occurs
 
 
 class Dataset:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, path: Path | None = None) -> None:
         self.plan = plan
-        self._bundle = Bundle(plan.layout.dataset)
+        self._bundle = Bundle(path or plan.layout.dataset)
         self.overview = Overview.model_validate(self._bundle.header["overview"])
         self.spec = self.overview.spec
         self.blocks = [block.name for block in plan.blocks]
@@ -85,17 +78,55 @@ class Dataset:
         return self._block(block).items
 
     def inputs(self, block: str, items: Sequence[Item]) -> Iterator[Input]:
-        """Each item's features, normalised for its speaker."""
-        return map(Input, self._block(block).normalised(self.plan, block, items, self.spec.moments))
+        """What a model takes for each item, normalised."""
+        speakers, period = (
+            self._block(block).speakers,
+            self.plan.source.inputs.online_ivector_period,
+        )
+        matrices = read_features(self.plan, block, [item.row for item in items])
+        table = self._ivectors if self.spec.ivector_moments else None
+        rows = table.rows([(item.id, item.speaker) for item in items]) if table else iter(())
+        for item, features in zip(items, matrices, strict=True):
+            own = next(rows, None)
+            ivectors = None if own is None else Ivectors(own, period)
+            yield self.spec.input(features, speakers[item.speaker], ivectors)
+
+    def sample(
+        self, role: Role, salt: str, most: float, size: Callable[[Item], float], last: float = 1e9
+    ) -> dict[str, set[str]]:
+        """By block, the ids of a random choice of items whose sizes add up to about `most`.
+
+        Those that last over `last` seconds are taken only if the others do not suffice.
+        """
+        ranked = sorted(
+            (item.duration > last, id_hash(item.id, salt), size(item), block, item.id)
+            for block in self.blocks
+            for item in self.items(block)
+            if item.role is role
+        )
+        chosen: dict[str, set[str]] = {}
+        for _, _, own, block, id in ranked:
+            if most > 0:
+                chosen.setdefault(block, set()).add(id)
+                most -= own
+        return {block: chosen[block] for block in self.blocks if block in chosen}
+
+    @cached_property
+    def _ivectors(self) -> IvectorTable | None:
+        return open_ivectors(self.plan.source.inputs, self.plan.config.allow_commands)
 
     def _block(self, block: str) -> BlockItems:
         return BlockItems.model_validate_json(self._bundle.read(block))
 
 
 def write_dataset(
-    plan: Plan, overview: Overview, lexicon: Lexicon | None, blocks: Iterable[BlockItems]
+    path: Path,
+    plan: Plan,
+    overview: Overview,
+    lexicon: Lexicon | None,
+    blocks: Iterable[BlockItems],
 ) -> None:
-    with write_bundle(plan.layout.dataset) as bundle:
+    with write_bundle(path) as bundle:
         bundle.header["overview"] = overview.model_dump(mode="json")
         bundle.write("lexicon", b"" if lexicon is None else lexicon.to_bytes())
         for block, content in zip(plan.blocks, blocks, strict=True):

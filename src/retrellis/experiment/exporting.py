@@ -9,10 +9,10 @@ import pandas as pd
 from retrellis.alignment.tiers import make_tiers
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.job import Job
-from retrellis.experiment.layout import PHONESET, REJECTED, TABLE, UTTERANCES
 from retrellis.experiment.lineage import SUMMARY_VERSION, read_summary
 from retrellis.experiment.merging import aligned_items, copy_file
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY
+from retrellis.experiment.result_names import PHONESET, REJECTED, TABLE, UTTERANCES
 from retrellis.experiment.spool import Spool
 from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.phoneset import write_phoneset
@@ -26,25 +26,25 @@ def export(job: Job) -> None:
     layout, dataset = job.layout, Dataset(job.plan)
     overview, results, iterations = dataset.overview, layout.results, job.config.minor_iterations()
     for name in (MODEL, LABELS):
-        copy_file(layout.file(iterations[-1], name), results / name)
+        copy_file(layout.file(job.config.last_iteration(), name), results / name)
     write_phoneset(results / PHONESET, dataset.spec.phoneset)
     write_table(results / REJECTED, ("id", "reason"), overview.rejected)
     _write_utterances(results / UTTERANCES, dataset)
-    _write_alignments(job, dataset, layout.file(iterations[-1], ALIGNMENTS))
+    _write_alignments(job, dataset, layout.file(job.config.last_iteration(), ALIGNMENTS))
 
     start, *summaries = (read_summary(layout.file(one, SUMMARY)) for one in (START, *iterations))
     hidden = ("version", "files", "lineage")
     summary = {
         "version": SUMMARY_VERSION,
         "inputs": overview.num_inputs,
-        "aligned": overview.num_items,
+        "aligned": overview.num_inputs - len(overview.rejected),
         "rejected": len(overview.rejected),
         "frame_shift": float(dataset.spec.clock.frames_to_seconds(1)),
         "unknown_words": overview.unknown_words,
         "start": {key: value for key, value in start.items() if key not in hidden},
         "iterations": [{k: v for k, v in one.items() if k not in hidden} for one in summaries],
         "files": {name: digest_file(results / name) for name in (MODEL, LABELS)},
-        "lineage": summaries[-1]["lineage"],
+        "lineage": [start, *summaries][-1]["lineage"],
     }
     write_json(results / SUMMARY, summary)
 

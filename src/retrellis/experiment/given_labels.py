@@ -27,6 +27,9 @@ class LabelIndex(BaseModel):
     lengths: list[int] = []  # frames; the ilab leaves out an utterance that has none
     has_ids: bool = False
     open_ended: bool = False  # silence that the file does not mention may follow each
+    is_timed: bool = False
+    unreadable: list[str] = []  # the ids of files that could not be read
+    used: list[str] = []  # the symbols that occur
     symbols: list[str] = []  # of the labels, which are places in this list
     has_symbols: bool = True  # False if they are only the labels' numbers
     is_complete: bool = True  # False if reading stopped at a fault
@@ -41,7 +44,8 @@ def convert_labels(job: Job) -> None:
         phoneset = read_phoneset(config.phoneset) if config.phoneset else ()
     except RetrellisError:
         phoneset = ()  # the checks report it
-    table, highest = SymbolTable(phoneset, grows=True), -1
+    phoneset = job.plan.saved.phoneset if job.plan.saved else phoneset
+    table, used = SymbolTable(phoneset, grows=True), set[int]()
     with (
         replacing(job.layout.given_labels) as stream,
         IlabWriter(stream, MAX_U32, join=False) as writer,
@@ -54,11 +58,15 @@ def convert_labels(job: Job) -> None:
                 if not 0 <= runs.labels.min() <= runs.labels.max() < (len(phoneset) or MAX_PHONES):
                     index.findings += _unknown_labels(index.ids[-1], runs, table)
                     runs = Runs(np.zeros_like(runs.labels), runs.lengths)
-                highest = max(highest, int(runs.labels.max()))
+                used.update(runs.labels.tolist())
                 writer.write(runs)
     index.symbols = list(phoneset) or table.symbols
     if not index.symbols:
-        index.symbols, index.has_symbols = list(map(str, range(highest + 1))), False
+        index.symbols, index.has_symbols = list(map(str, range(max(used, default=-1) + 1))), False
+    index.used = [index.symbols[label] for label in sorted(used)]
+    for symbol in (symbol for symbol in index.used if symbol.split() != [symbol]):
+        problem = f"the label {symbol!r} has a space, so it cannot be a phone"
+        index.findings.append(error("labels", config.labels, problem))
     write_text(job.layout.given_index, index.model_dump_json())
 
 
@@ -82,6 +90,7 @@ def _read(
 
     try:
         format = config.labels_format or guess_format(path)
+        index.is_timed = Trait.TIMED in FORMATS[format].traits
         if not (path.is_dir() and Trait.ONE_PER_FILE in FORMATS[format].traits):
             yield from read(path, format)
             return
@@ -90,6 +99,7 @@ def _read(
                 yield from (one._replace(id=id) for one in read(file, format))
             except (RetrellisError, OSError) as cause:
                 index.findings.append(file_error("labels", file, cause))
+                index.unreadable.append(id)
     except (RetrellisError, OSError) as cause:
         index.findings.append(file_error("labels", path, cause))
         index.is_complete = False

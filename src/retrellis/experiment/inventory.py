@@ -10,65 +10,64 @@ from retrellis.corpus.findings import error, rejection
 from retrellis.corpus.folder import folder_transcripts, list_folder
 from retrellis.corpus.kaldi_dir import list_recordings, table_findings
 from retrellis.corpus.lists import read_id_table
-from retrellis.corpus.utterance import Listing
+from retrellis.corpus.utterance import MAX_HOURS, AudioSpan, Listing
 from retrellis.errors import RetrellisError
 from retrellis.experiment.config import Config
+from retrellis.experiment.inputs import Inputs
 from retrellis.files import digest_value
 from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
 from retrellis.formats.kaldi_scp import read_scp
 from retrellis.formats.label_folders import files_below
 
 
-def feature_archive(config: Config) -> Path | None:
-    """A data directory's own features are used, unless `preproc` asks for new ones."""
-    if config.features is not None or config.corpus is None:
-        return config.features
-    scp = config.corpus / "feats.scp"
-    wants_audio = "preproc" in config.model_fields_set and (config.corpus / "wav.scp").exists()
-    return scp if scp.is_file() and not wants_audio else None
+def feature_archive(inputs: Inputs, *, wants_audio: bool) -> Path | None:
+    """A data directory's own features are used, unless its audio is wanted and there."""
+    if inputs.features is not None or inputs.corpus is None:
+        return inputs.features
+    scp = inputs.corpus / "feats.scp"
+    has_audio = (inputs.corpus / "wav.scp").exists()
+    return scp if scp.is_file() and not (wants_audio and has_audio) else None
 
 
-def aligns_words(config: Config) -> bool:
-    """Otherwise it is the phones of the given labels that are realigned."""
-    return config.labels is None or config.lexicon is not None
-
-
-def list_corpus(config: Config, cache: FileCache) -> Listing:
-    corpus, archive = config.corpus, feature_archive(config)
-    allowed = config.allow_commands
+def list_inputs(
+    inputs: Inputs, archive: Path | None, cache: FileCache, config: Config, *, with_text: bool
+) -> Listing:
+    corpus, allowed = inputs.corpus, config.allow_commands
     tables = read_data_dir(corpus) if corpus is not None and is_data_dir(corpus) else None
     if archive is None:
         assert corpus is not None
-        if tables is not None:
-            return list_recordings(tables, cache, allow_commands=allowed)
-        return list_folder(corpus, cache, transcripts=aligns_words(config), passing=config.basedir)
+        if tables is None:
+            listing = list_folder(corpus, cache, transcripts=with_text, passing=config.basedir)
+        else:
+            listing = list_recordings(tables, cache, allow_commands=allowed)
+        return within_limit(listing)
 
-    if tables is not None and config.features is None:
+    if tables is not None and inputs.features is None:
         located = list(tables.features.items())
         listing = list_locations(located, archive, cache, allow_commands=allowed)
     else:
         listing = list_archive(archive, cache, allow_commands=allowed)
-    speakers = _name_utterances(listing, config.utterances) if config.utterances else {}
-    texts: dict[str, str] = {}
+    speakers = name_utterances(listing, inputs.utterances) if inputs.utterances else {}
+    ids, texts = {one.id for one in listing.utterances}, dict[str, str]()
     if tables is not None:
         texts, speakers = tables.texts, tables.speakers | speakers
         listing.findings += table_findings(tables)
     elif corpus is not None:
         texts = folder_transcripts(corpus, cache, passing=config.basedir)
         speakers = {id: id.partition("/")[0] for id in texts} | speakers
-    elif config.transcripts is not None:
-        texts, repeats = read_id_table(config.transcripts)
+    elif with_text and config.transcripts is not None:
+        texts, repeats = read_id_table(config.transcripts, ids)
         listing.findings += repeats
-    ids = {one.id for one in listing.utterances}
-    if texts and not ids & texts.keys() and ids:
+    if texts and ids and not ids & texts.keys():
         problem = (
             f"no id of a transcript (such as {min(texts)!r}) is that of any features (such as "
             f"{min(ids)!r}); for a pfile, `utterances` gives the ids"
         )
         listing.findings.append(error("ids", archive, problem))
-    elif config.transcripts is not None:
+    else:
+        explained = ids | {finding.subject for finding in listing.findings}
         problem = "it has a transcript, but no features"
-        listing.findings += [rejection("ids", id, problem) for id in texts if id not in ids]
+        listing.findings += [rejection("ids", id, problem) for id in texts if id not in explained]
     listing.utterances = [
         replace(one, speaker=speakers.get(one.id, ""), text=texts.get(one.id))
         for one in listing.utterances
@@ -76,7 +75,19 @@ def list_corpus(config: Config, cache: FileCache) -> Listing:
     return listing
 
 
-def _name_utterances(listing: Listing, path: Path) -> dict[str, str]:
+def within_limit(listing: Listing) -> Listing:
+    """A recording past the limit is refused by its header, and never decoded."""
+    utterances, listing.utterances = listing.utterances, []
+    for one in utterances:
+        if isinstance(one.source, AudioSpan) and (hours := one.source.seconds / 3600) > MAX_HOURS:
+            problem = f"it lasts {hours:.1f} hours, and the limit is {MAX_HOURS}; cut it into parts"
+            listing.findings.append(rejection("length", one.id, problem))
+        else:
+            listing.utterances.append(one)
+    return listing
+
+
+def name_utterances(listing: Listing, path: Path) -> dict[str, str]:
     """Give ids to an archive without them. Returns the speakers that the file names."""
     table, repeats = read_id_table(path, {one.id for one in listing.utterances})
     listing.findings += repeats

@@ -14,6 +14,7 @@ from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import Iteration
 from retrellis.experiment.plan import Plan
 from retrellis.files import write_text
+from retrellis.parallel import GC_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Job:
     plan: Plan
     threads: int
     wildcards: dict[str, str]
+    is_quiet: bool = False
 
     @property
     def config(self) -> Config:
@@ -32,12 +34,12 @@ class Job:
 
     @property
     def iteration(self) -> Iteration:
-        """The start, for a rule without these wildcards."""
-        return Iteration(*(int(self.wildcards.get(name, 0)) for name in ("major", "minor")))
+        return Iteration.of(self.wildcards)
 
     def report(self, text: str) -> None:
         """Tell the user, on the terminal and in the experiment's log."""
-        print(text, flush=True)
+        if not self.is_quiet:
+            print(text, flush=True)
         append_to_log(self.layout, text)
 
 
@@ -51,7 +53,7 @@ def run(function: Callable[[Job], None]) -> None:
     """The command line is: PLAN THREADS LOG [WILDCARD=VALUE]..."""
     plan, threads, log, *wildcards = sys.argv[1:]
     job = Job(Plan.load(Path(plan)), int(threads), dict(one.split("=") for one in wildcards))
-    gc.set_threshold(1_000_000)  # importing torch would otherwise spend a third of its time here
+    gc.set_threshold(GC_THRESHOLD)
     try:
         function(job)
     except KeyboardInterrupt:

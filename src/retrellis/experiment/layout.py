@@ -5,28 +5,8 @@ from pathlib import Path
 from retrellis.experiment import naming
 from retrellis.experiment.config import Config
 from retrellis.experiment.naming import ITERATION_FILES, START, Iteration
-from retrellis.formats.labels import FORMATS, OUTPUT_FORMATS, Trait
-
-PHONESET = "phoneset.phset"
-UTTERANCES = "utterances.txt"
-TABLE = "alignments.tsv"
-REJECTED = "rejected.tsv"
-FINDINGS = "findings.tsv"
-TEXTGRIDS = "textgrids"
-FEATURES = "features.pfile"
-LEDGER = ".published"
-EXPORTED = (naming.MODEL, naming.LABELS, naming.SUMMARY, PHONESET, UTTERANCES, TABLE, REJECTED)
-
-
-def labels_name(format: str) -> str:
-    """Of the final labels in a format: a file, or a folder with a file for each utterance."""
-    entry = FORMATS[format]
-    return (
-        f"labels_{format}" if Trait.ONE_PER_FILE in entry.traits else f"labels{entry.suffixes[0]}"
-    )
-
-
-FINAL_NAMES = sorted({*EXPORTED, FINDINGS, TEXTGRIDS, FEATURES, *map(labels_name, OUTPUT_FORMATS)})
+from retrellis.experiment.result_names import LEDGER, POSTERIORS
+from retrellis.formats.scores import SCORE_FORMATS
 
 
 class Layout:
@@ -36,6 +16,7 @@ class Layout:
         self.log = config.basedir / naming.fill(config.log, config.exp, START, "")
         self.store = config.basedir / naming.FEATURES_FOLDER
         self.ledger = self.results / LEDGER
+        self.posteriors = self.results / POSTERIORS
         self.work = config.basedir / naming.WORK_FOLDER / config.exp
         self.file_cache = self.work / "files.json"
         self.plan = self.work / "plan.json"
@@ -47,6 +28,7 @@ class Layout:
         self.inputs_checked = self.work / "inputs_checked"
         self.given_labels = self.work / "given_labels.ilab"
         self.given_index = self.work / "given_labels.json"
+        self.given_alignments = self.work / "given_alignments.zip"
         self.dataset = self.work / "dataset.zip"
         self.check_report = self.work / "check.txt"
         self.published = self.work / "published.json"
@@ -73,5 +55,17 @@ class Layout:
     def files(self, iteration: Iteration) -> list[Path]:
         return [self.file(iteration, name) for name in ITERATION_FILES]
 
-    def shard(self, iteration: Iteration, shard: int | str) -> Path:
-        return self.work / "shards" / f"m{iteration}_{shard}.zip"
+    def shard(self, iteration: Iteration, shard: int | str, count: int) -> Path:
+        """The count is in the name, since an interrupted run may have had another."""
+        return self.work / "shards" / f"m{iteration}_{shard}of{count}.zip"
+
+    def set_dataset(self, name: str) -> Path:
+        return self.work / "sets" / f"{name}.zip"
+
+    def score_shard(self, name: str, shard: int | str, count: int | str) -> tuple[Path, Path]:
+        """The scores, and the list of their contents."""
+        stem = self.work / "scores" / name / f"{shard}of{count}"
+        return Path(f"{stem}.f32"), Path(f"{stem}.json")
+
+    def scores(self, name: str, format: str) -> Path:
+        return self.posteriors / name / f"scores{SCORE_FORMATS[format].suffixes[0]}"

@@ -7,19 +7,23 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from retrellis.errors import refuse_newer
 from retrellis.files import digest_file, write_text
 
-_HEADING = json.dumps({"version": 1}) + "\n"
+_VERSION = 1
+_HEADING = json.dumps({"version": _VERSION}) + "\n"
 
 
 def read_ledger(path: Path) -> dict[str, set[str]]:
     """By name, the digests of what we have written there. A lost ledger makes nothing ours."""
     digests = defaultdict(set)
     with suppress(FileNotFoundError):
-        for line in path.read_bytes().splitlines()[1:]:
+        for line in path.read_bytes().splitlines():
             with suppress(ValueError):  # a line that a crash cut short
-                name, digest = json.loads(line)
-                digests[name].add(digest)
+                if isinstance(entry := json.loads(line), dict):
+                    refuse_newer(path, entry["version"], _VERSION)
+                else:
+                    digests[entry[0]].add(entry[1])
     return digests
 
 
@@ -29,7 +33,8 @@ class Publisher:
     A file enters the ledger before it appears, so that a crash cannot make it look edited.
     """
 
-    def __init__(self, ledger: Path) -> None:
+    def __init__(self, ledger: Path, *, removes_others: bool = True) -> None:
+        self._removes_others = removes_others
         self._ledger, self._root = ledger, ledger.parent
         self._ours = read_ledger(ledger)
         self.written: dict[str, str] = {}  # digests, by name
@@ -60,7 +65,8 @@ class Publisher:
         (self._root / ".publishing").unlink(missing_ok=True)
         if error_type is not None:
             return
-        for name in sorted(self._ours.keys() - self.written.keys() - set(self.kept)):
+        others = sorted(self._ours.keys() - self.written.keys() - set(self.kept))
+        for name in others if self._removes_others else ():
             path = self._root / name
             if path.is_file() and digest_file(path) in self._ours[name]:
                 path.unlink()
@@ -69,7 +75,8 @@ class Publisher:
                         (self._root / folder).rmdir()
             elif path.exists():
                 self.kept.append(name)
-        remembered = {name: self._ours[name] for name in self.kept}
+        staying = self.kept if self._removes_others else self.kept + others
+        remembered = {name: self._ours[name] for name in staying}
         self._rewrite(remembered | {name: {digest} for name, digest in self.written.items()})
 
     def _rewrite(self, digests: dict[str, set[str]]) -> None:

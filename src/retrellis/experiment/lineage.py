@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from retrellis.errors import FormatError, RetrellisError
-from retrellis.experiment.layout import LEDGER
+from retrellis.errors import FormatError, RetrellisError, refuse_newer
 from retrellis.experiment.ledger import read_ledger
 from retrellis.experiment.naming import ITERATION_FILES, SUMMARY
 from retrellis.experiment.plan import Plan
+from retrellis.experiment.result_names import LEDGER
 from retrellis.experiment.stamps import data_settings
 from retrellis.files import digest_file, digest_value
 from retrellis.formats.model_header import read_header
@@ -21,13 +21,14 @@ SUMMARY_VERSION = 1
 
 
 def inputs_step(plan: Plan, phoneset: tuple[str, ...]) -> dict[str, Any]:
-    digests = {"phoneset": digest_value(phoneset)} | plan.digests
+    digests = {"phoneset": digest_value(phoneset)} | plan.source.digests
     del digests["faults"]  # their text holds paths
-    return {"step": "inputs", **digests, "settings": digest_value(data_settings(plan.config))}
+    return {"step": "inputs", **digests, "settings": digest_value(data_settings(plan))}
 
 
 def read_summary(path: Path) -> dict[str, Any]:
     summary: dict[str, Any] = json.loads(path.read_bytes())
+    refuse_newer(path, summary["version"], SUMMARY_VERSION)
     return summary
 
 

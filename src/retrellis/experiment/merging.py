@@ -22,6 +22,11 @@ from retrellis.formats.ilab import IlabWriter
 from retrellis.formats.labels import LabelledUtterance
 from retrellis.formats.runs import Runs
 
+_REPORTED = {
+    "held_out_frame_accuracy": "held-out frame accuracy",
+    "labels_changed": "labels changed",
+}
+
 
 class Tally(BaseModel):
     """Sums over one block."""
@@ -37,7 +42,9 @@ class Tally(BaseModel):
 
 def merge(job: Job) -> None:
     plan, iteration, dataset = job.plan, job.iteration, Dataset(job.plan)
-    shards = [Bundle(job.layout.shard(iteration, shard)) for shard in range(len(plan.shards))]
+    shards = [
+        Bundle(job.layout.shard(iteration, n, len(plan.shards))) for n in range(len(plan.shards))
+    ]
     homes = {block: shards[shard] for shard, blocks in enumerate(plan.shards) for block in blocks}
     tallies = []
     with write_bundle(job.layout.file(iteration, ALIGNMENTS)) as bundle:
@@ -49,8 +56,9 @@ def merge(job: Job) -> None:
         total = sum(getattr(tally, whole) for tally in tallies)
         return round(sum(getattr(tally, part) for tally in tallies) / total, 6) if total else None
 
+    start = "saved model" if plan.saved else "flat start"
     figures = {
-        "model": "flat start" if iteration == START else job.config.step(iteration.major).model,
+        "model": start if iteration == START else job.config.step(iteration.major).model,
         "score_per_frame": ratio("score", "frames"),
         "held_out_frame_accuracy": ratio("correct_frames", "held_out_frames"),
         "labels_changed": ratio("changed_frames", "compared_frames"),
@@ -60,20 +68,20 @@ def merge(job: Job) -> None:
     lineage[-1]["model"] = digest_file(job.layout.file(iteration, MODEL))
     _finish(job, dataset, figures, lineage)
 
-    name = "Flat start" if iteration == START else f"Iteration {iteration} ({figures['model']})"
+    name = (
+        start.capitalize() if iteration == START else f"Iteration {iteration} ({figures['model']})"
+    )
     parts = [f"score per frame {figures['score_per_frame']:.3f}"]
-    for key in ("held_out_frame_accuracy", "labels_changed"):
+    for key, words in _REPORTED.items():
         if figures[key] is not None:
-            parts.append(
-                f"{key.replace('held_out', 'held-out').replace('_', ' ')} {figures[key]:.1%}"
-            )
+            parts.append(f"{words} {figures[key]:.1%}")
     job.report(f"{name}: {', '.join(parts)}")
 
 
 def import_labels(job: Job) -> None:
     dataset, given = Dataset(job.plan), _Given(job)
     clock = dataset.spec.clock
-    with write_bundle(job.layout.file(START, ALIGNMENTS)) as bundle:
+    with write_bundle(job.layout.given_alignments) as bundle:
         for block in dataset.blocks:
             alignments = {
                 item.id: Alignment.from_runs(
@@ -83,6 +91,11 @@ def import_labels(job: Job) -> None:
                 if item.labels is not None
             }
             bundle.write(block, pack_alignments(alignments))
+
+
+def start_from_labels(job: Job) -> None:
+    dataset = Dataset(job.plan)
+    copy_file(job.layout.given_alignments, job.layout.file(START, ALIGNMENTS))
     lineage = [inputs_step(job.plan, dataset.spec.phoneset), {"step": "given labels"}]
     _finish(job, dataset, {"model": "given labels"}, lineage)
 
@@ -132,7 +145,7 @@ def frame_labels(
 class _Given:
     def __init__(self, job: Job) -> None:
         index = given_labels.read_index(job.plan)
-        self._is_open_ended = index.open_ended
+        self._is_open_ended, self._is_timed = index.open_ended, index.is_timed
         self._runs = Spool(given_labels.read_given(job.plan, index), job.layout.work)
 
     def fitted(self, place: int, num_frames: int, dataset: Dataset) -> Runs:
@@ -143,7 +156,7 @@ class _Given:
             if not len(runs.labels) or runs.labels[-1] != silence:
                 runs = Runs(np.append(runs.labels, silence), np.append(runs.lengths, 0))
             runs.lengths[-1] += missing
-        return fit_runs(runs, num_frames)
+        return fit_runs(runs, num_frames, is_timed=self._is_timed)
 
 
 def _finish(job: Job, dataset: Dataset, figures: dict[str, Any], lineage: Lineage) -> None:

@@ -24,6 +24,11 @@ class Iteration(NamedTuple):
     major: int | str
     minor: int | str | None = None  # None for the outcome of the major iteration
 
+    @classmethod
+    def of(cls, wildcards: Mapping[str, str]) -> "Iteration":
+        """The start, for a rule without these wildcards."""
+        return cls(*(int(wildcards.get(name, 0)) for name in cls._fields))
+
     def __str__(self) -> str:
         return f"{self.major}" if self.minor is None else f"{self.major}.{self.minor}"
 

@@ -1,10 +1,11 @@
 """Which phones an experiment has, and how many states each."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from retrellis.alignment.spec import GARBAGE
-from retrellis.corpus.findings import Finding, error, file_error
+from retrellis.alignment.spec import GARBAGE, SKIP_WEIGHT, Spec
+from retrellis.corpus.findings import Finding, error, file_error, note
 from retrellis.errors import RetrellisError
 from retrellis.experiment.config import Config
 from retrellis.experiment.given_labels import MAX_PHONES, LabelIndex
@@ -13,7 +14,7 @@ from retrellis.formats.symbols import SILENCE_SYMBOLS
 from retrellis.timebase import Clock
 
 _SHORTEST_PHONE = 0.02  # seconds; if the states take longer than this, a phone may skip some
-_SKIP_WEIGHT = -2.0
+_MOST_LACKING = 0.1  # of the running phones
 
 
 class Phones(NamedTuple):
@@ -56,9 +57,24 @@ def choose_phones(
     return Phones(tuple(symbols), silence), findings
 
 
-def choose_states(config: Config, clock: Clock, has_words: bool) -> tuple[int, float | None]:
+def check_coverage(spoken: Counter[str], known: Collection[str], owner: str) -> Iterator[Finding]:
+    """The words' phones that `owner` never saw are garbage. Many mean that the names differ."""
+    lacking = Counter({phone: n for phone, n in spoken.items() if phone not in {*known, GARBAGE}})
+    names = " ".join(phone for phone, _ in lacking.most_common(8))
+    if lacking.total() > _MOST_LACKING * spoken.total():
+        share, others = lacking.total() / spoken.total(), " ".join(list(known)[:8])
+        problem = (
+            f"{share:.0%} of the words' phones (such as {names}) are not in {owner} ({others} ...)"
+        )
+        yield error("phoneset", "lexicon", f"{problem}; both must name the phones alike")
+    elif lacking:
+        yield note("phoneset", "lexicon", f"these phones are not in {owner}: {names}")
+
+
+def choose_states(config: Config, clock: Clock, saved: Spec | None) -> tuple[int, float | None]:
     """The states per phone, and the weight of skipping one; None if none may be skipped."""
     shift = float(clock.frames_to_seconds(1))
-    states = config.states_per_phone or 1 + sum(shift <= most for most in (0.025, 0.015, 0.007))
-    can_be_short = not has_words or states * shift > _SHORTEST_PHONE + 1e-9
-    return states, _SKIP_WEIGHT if can_be_short else None
+    usual = 1 + sum(shift <= most for most in (0.025, 0.015, 0.007))
+    states = saved.states_per_phone if saved else config.states_per_phone or usual
+    can_be_short = not config.aligns_words or states * shift > _SHORTEST_PHONE + 1e-9
+    return states, SKIP_WEIGHT if can_be_short else None

@@ -5,10 +5,10 @@ from pathlib import Path
 from retrellis.alignment.tiers import make_tiers
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.job import Job
-from retrellis.experiment.layout import FEATURES, TEXTGRIDS, labels_name
 from retrellis.experiment.ledger import Publisher
 from retrellis.experiment.merging import aligned_items, frame_labels
 from retrellis.experiment.naming import ALIGNMENTS
+from retrellis.experiment.result_names import FEATURES, TEXTGRIDS, labels_name
 from retrellis.experiment.spool import Spool
 from retrellis.experiment.store import read_features
 from retrellis.files import write_json
@@ -23,7 +23,7 @@ from retrellis.formats.textgrid import format_textgrid
 
 def publish(job: Job) -> None:
     dataset, results = Dataset(job.plan), job.layout.results
-    last = job.config.minor_iterations()[-1]
+    last = job.config.last_iteration()
     with Publisher(job.layout.ledger) as publisher:
         for item, alignment in aligned_items(dataset, job.layout.file(last, ALIGNMENTS)):
             tiers = make_tiers(alignment, item.words or [], dataset.spec, item.duration)
@@ -43,7 +43,7 @@ def _publish_labels(job: Job, dataset: Dataset, publisher: Publisher, format: st
     assert entry.write is not None
     symbols, rate = SymbolTable(dataset.spec.phoneset), job.config.labels_sample_rate
     settings = LabelSettings(symbols, dataset.spec.clock, sample_rate=rate)
-    labels = frame_labels(job, dataset, job.config.minor_iterations()[-1]).values()
+    labels = frame_labels(job, dataset, job.config.last_iteration()).values()
     batches = (LabelBatch.from_runs([one.runs], [str(one.id)]) for one in labels)
     if Trait.ONE_PER_FILE not in entry.traits:
         with publisher.open(path) as stream:

@@ -12,18 +12,28 @@ from retrellis.experiment.config import Config
 from retrellis.experiment.plan import STAGE_VERSIONS, Plan
 from retrellis.files import digest_value
 
-_PATHS = {"corpus", "lexicon", "features", "labels", "phoneset", "transcripts", "utterances"}
+_PATHS = {key for key, field in Config.model_fields.items() if "Path" in str(field.annotation)}
 _LISTS = {"train_list", "test_list"}
-_WITHOUT_EFFECT = {"shards", "basedir", "exp", "log"}
+_WITHOUT_EFFECT = {"shards", "exp", "log"}
+_CHECKS = {"max_rejected", "allow_commands"}  # they decide whether there is a result, not which
 _TRAINING = {"seed", "device", "precision"}
 _NAMES = {"mname", "miname"}
 _EXPORTS = {"export_labels", "export_features"}
 # Any other setting, a new one too, is taken to decide everything. Paths count by their content.
-_NOT_OF_DATA = _PATHS | _LISTS | _WITHOUT_EFFECT | _TRAINING | _NAMES | _EXPORTS | {"schedule"}
+_NOT_OF_DATA = (
+    _PATHS
+    | _LISTS
+    | _WITHOUT_EFFECT
+    | _TRAINING
+    | _NAMES
+    | _EXPORTS
+    | _CHECKS
+    | {"schedule", "infer"}
+)
 
 
-def data_settings(config: Config) -> dict[str, object]:
-    return config.model_dump(mode="json", exclude=_NOT_OF_DATA)
+def data_settings(plan: Plan) -> dict[str, object]:
+    return plan.config.model_dump(mode="json", exclude=_NOT_OF_DATA) | asdict(plan.clock)
 
 
 def make_stamps(plan: Plan) -> dict[str, Path]:
@@ -33,7 +43,14 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
     def chosen(keys: set[str]) -> object:
         return config.model_dump(mode="json", include=keys)
 
-    digests = {"data": [STAGE_VERSIONS["checks"], plan.digests, data_settings(config)]}
+    digests = {
+        "data": [
+            STAGE_VERSIONS["checks"],
+            plan.source.digests,
+            data_settings(plan),
+            chosen(_CHECKS),
+        ]
+    }
     so_far = digests["start"] = [*digests["data"], STAGE_VERSIONS["training"], chosen(_TRAINING)]
     for major, step in enumerate(config.schedule, 1):
         # More iterations at the end of an entry leave its earlier ones as they are.
@@ -42,6 +59,12 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
         so_far = [*so_far, step.iterations]
         digests[f"major{major}"] = [*so_far, config.mname]
     digests["export"] = [*so_far, STAGE_VERSIONS["export"], chosen(_EXPORTS)]
+    for name, source in plan.sets.items():
+        assert config.infer is not None
+        own = [STAGE_VERSIONS["infer"], source.digests, source.inputs.online_ivector_period]
+        digests[f"set-{name}"] = [*digests["data"], *own, config.infer.format]
+        options = config.infer.model_dump(mode="json", exclude={"corpus", "sets"})
+        digests[f"scores-{name}"] = [*so_far, *own, options]
     return {
         stage: plan.layout.stamps / f"{stage}-{digest_value(parts)}"
         for stage, parts in digests.items()

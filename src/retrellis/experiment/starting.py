@@ -1,15 +1,16 @@
-"""The flat start: a first model from a bounded share of the corpus, in one job."""
+"""The first model: a flat start on a bounded share of the corpus, or one that was saved."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from retrellis.alignment.aligner import Aligner, Member
 from retrellis.alignment.cutting import End, Piece, cut, ends_of
-from retrellis.alignment.model_file import save_aligner
-from retrellis.alignment.spec import fewest_phones
-from retrellis.corpus.blocks import id_hash
+from retrellis.alignment.model_file import load, save_aligner
+from retrellis.alignment.spec import fewest_frames, fewest_phones
 from retrellis.corpus.lexicon import Lexicon
 from retrellis.errors import RetrellisError
-from retrellis.experiment.dataset import Dataset, Item, Role
+from retrellis.experiment.dataset import Dataset, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import inputs_step
 from retrellis.experiment.naming import MODEL, START
@@ -25,13 +26,27 @@ _LONGEST = 40  # seconds; a longer utterance is cut, and used only if there is t
 _LONG_SHARE = (120, 400)  # the fewest and the most seconds from the two ends of a long one
 
 
+def take_saved_model(job: Job) -> None:
+    assert job.config.model is not None
+    dataset, saved = Dataset(job.plan), load(job.config.model, device="cpu")
+    lineage = [
+        *saved.lineage,
+        inputs_step(job.plan, dataset.spec.phoneset),
+        {"step": "saved model"},
+    ]
+    lexicon = saved.lexicon if dataset.lexicon is None else dataset.lexicon
+    model = replace(saved, spec=dataset.spec, lexicon=lexicon, lineage=lineage)
+    save_aligner(model, job.layout.file(START, MODEL))
+
+
 def start_flat(job: Job) -> None:
     dataset = Dataset(job.plan)
     spec, lexicon, topology = dataset.spec, dataset.lexicon, dataset.spec.topology()
     assert lexicon is not None
     trellises = []
     for features, words in _pieces(dataset, lexicon, job):
-        if len(features) >= spec.fewest_frames(sum(fewest_phones(w, lexicon) for w in words)):
+        num_phones = sum(fewest_phones(word, lexicon) for word in words)
+        if len(features) >= fewest_frames(num_phones, spec.states_per_phone, spec.skip_weight):
             graph = expand(spec.graph(words, lexicon), topology)
             seen = observations(features, spec.projection)
             trellises.append(Trellis(seen, graph, full_band(graph, len(seen))))
@@ -49,9 +64,16 @@ def start_flat(job: Job) -> None:
 
 def _pieces(dataset: Dataset, lexicon: Lexicon, job: Job) -> list[Piece]:
     spec, short, long = dataset.spec, list[Piece](), list[End]()
-    for block, shares in _choose(dataset, job.config.seed).items():
-        items = [item for item, _ in shares]
-        for (item, seconds), input in zip(shares, dataset.inputs(block, items), strict=True):
+    num_long = sum(
+        one.duration > _LONGEST for block in dataset.blocks for one in dataset.items(block)
+    )
+    seconds = float(np.clip(_SECONDS / max(num_long, 1), *_LONG_SHARE))
+    chosen = dataset.sample(
+        Role.TRAIN, str(job.config.seed), _SECONDS, lambda one: min(one.duration, seconds), _LONGEST
+    )
+    for block, ids in chosen.items():
+        items = [item for item in dataset.items(block) if item.id in ids]
+        for item, input in zip(items, dataset.inputs(block, items), strict=True):
             piece = Piece(input.features, item.words or [])
             if item.duration <= _LONGEST:
                 short.append(piece)
@@ -62,24 +84,3 @@ def _pieces(dataset: Dataset, lexicon: Lexicon, job: Job) -> list[Piece]:
             if len(piece.features) >= sum(fewest_phones(w, lexicon) for w in piece.words):
                 long += ends_of(piece, int(spec.clock.seconds_to_frames(seconds / 2)), lexicon)
     return [*short, *(cut(long, lexicon, spec, job.threads) if long else ())]
-
-
-def _choose(dataset: Dataset, seed: int) -> dict[str, list[tuple[Item, float]]]:
-    """By block, each utterance with the seconds of it to use."""
-    ranked = sorted(
-        (item.duration > _LONGEST, id_hash(item.id, str(seed)), item.duration, block, item.id)
-        for block in dataset.blocks
-        for item in dataset.items(block)
-        if item.role is Role.TRAIN
-    )
-    most = float(np.clip(_SECONDS / max(sum(is_long for is_long, *_ in ranked), 1), *_LONG_SHARE))
-    chosen: dict[str, dict[str, float]] = {}
-    total = 0.0
-    for _, _, duration, block, id in ranked:
-        if total < _SECONDS:
-            chosen.setdefault(block, {})[id] = min(duration, most)
-            total += min(duration, most)
-    return {
-        block: [(one, chosen[block][one.id]) for one in dataset.items(block) if one.id in ids]
-        for block, ids in sorted(chosen.items())
-    }

@@ -19,13 +19,14 @@ from retrellis.formats.pfile import Pfile, PfileWriter
 
 
 class BlockIndex(BaseModel):
-    version: int = 1
     moments: dict[str, Moments] = {}  # by id, in the order of the block's pfiles
     failures: dict[str, str] = {}  # by id, why there are no features
 
 
 def compute_features(job: Job) -> None:
     block, preproc, layout = job.wildcards["block"], job.config.preproc, job.layout
+    plans = (job.plan, *map(job.plan.for_set, job.plan.sets))
+    owner = next(plan for plan in plans if any(one.name == block for one in plan.blocks))
     reader, index = AudioReader(preproc.sample_rate), BlockIndex()
     with ExitStack() as stack:
         writers = [
@@ -35,8 +36,9 @@ def compute_features(job: Job) -> None:
                 (layout.block_detail(block), DETAIL_BANDS),
             )
         ]
-        for utterance in job.plan.utterances(block):
+        for utterance in owner.utterances(block):
             assert isinstance(utterance.source, AudioSpan)
+            reader.verify(utterance.source)
             try:
                 spectra = preproc.compute(reader.read(utterance.source))
             except AudioError as cause:
@@ -55,16 +57,21 @@ def read_index(plan: Plan, block: str) -> BlockIndex:
     index, utterances = BlockIndex(), plan.utterances(block)
     matrices = read_archive(plan.archive, utterances, allow_commands=plan.config.allow_commands)
     for utterance, features in zip(utterances, matrices, strict=True):
-        moments = Moments.of(features)
-        if np.isfinite(moments.squares).all():
-            index.moments[utterance.id] = moments
+        if problem := describe_bad_values(features):
+            index.failures[utterance.id] = problem
         else:
-            frames, columns = np.nonzero(~np.isfinite(features))
-            value = features[frames[0], columns[0]]
-            kind = "NaN" if np.isnan(value) else f"infinite ({value})"
-            more = f", and {len(frames) - 1} more values are not finite" if len(frames) > 1 else ""
-            index.failures[utterance.id] = f"frame {frames[0]}, column {columns[0]} is {kind}{more}"
+            index.moments[utterance.id] = Moments.of(features)
     return index
+
+
+def describe_bad_values(features: NDArray[np.float32]) -> str | None:
+    if np.isfinite(features).all():
+        return None
+    frames, columns = np.nonzero(~np.isfinite(features))
+    value = features[frames[0], columns[0]]
+    kind = "NaN" if np.isnan(value) else f"infinite ({value})"
+    more = f", and {len(frames) - 1} more values are not finite" if len(frames) > 1 else ""
+    return f"frame {frames[0]}, column {columns[0]} is {kind}{more}"
 
 
 def read_features(plan: Plan, block: str, rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:

@@ -1,9 +1,10 @@
 """Training an iteration's model on the labels of the one before."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from retrellis.alignment.aligner import Aligner, Member
 from retrellis.alignment.model_file import load, save_aligner
@@ -13,7 +14,7 @@ from retrellis.errors import RetrellisError
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import read_summary
-from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY
+from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
 from retrellis.files import digest_value
 from retrellis.formats.bundle import Bundle
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
@@ -22,21 +23,27 @@ from retrellis.models.table import MODEL_TYPES
 
 def train(job: Job) -> None:
     config, layout, iteration = job.config, job.layout, job.iteration
-    dataset, step, before = (
-        Dataset(job.plan),
-        config.step(iteration.major),
+    dataset, step = Dataset(job.plan), config.step(iteration.major)
+    before, seed = (
         job.plan.previous(iteration),
+        int(id_hash(str(iteration), str(config.seed)) * 2**32),
     )
-    seed = int(id_hash(str(iteration), str(config.seed)) * 2**32)
     data = _training_set(dataset, Bundle(layout.file(before, ALIGNMENTS)), step.max_frames, seed)
-    earlier = {}
-    if before != START:
-        model = load(layout.file(before, MODEL), device=config.device, precision=config.precision)
-        earlier = {member.step.model: member.scorer for member in model.members}
 
+    def model_of(made: Iteration) -> Aligner:
+        return load(layout.file(made, MODEL), device=config.device, precision=config.precision)
+
+    # A model type starts from its last weights, or else from those in the saved model.
+    earlier = list(model_of(before).members) if before != START else []
+    class_frames = data.class_frames
+    if config.model is not None:
+        saved = model_of(START)
+        earlier, class_frames = [*saved.members, *earlier], class_frames + (saved.class_frames > 0)
+        data = replace(data, adapted=[scorer for _, scorer in saved.members])
+    starts = {own.model: scorer for own, scorer in earlier}
     runtime = Runtime(config.device, config.precision, job.threads)
     members = [
-        Member(one, MODEL_TYPES[one.model].load().fit(one, data, earlier.get(one.model), runtime))
+        Member(one, MODEL_TYPES[one.model].load().fit(one, data, starts.get(one.model), runtime))
         for one in step.members()
     ]
     summary = read_summary(layout.file(before, SUMMARY))
@@ -47,41 +54,41 @@ def train(job: Job) -> None:
         "computed_with": members[0].scorer.computed_with,
     }
     lineage = [*summary["lineage"], record]
-    aligner = Aligner(dataset.spec, dataset.lexicon, members, data.class_frames, lineage)
+    aligner = Aligner(dataset.spec, dataset.lexicon, members, class_frames, lineage)
     save_aligner(aligner, layout.file(iteration, MODEL))
 
 
 def _training_set(dataset: Dataset, labels: Bundle, max_frames: int, seed: int) -> TrainingSet:
     """A random choice of about `max_frames`, from every speaker in proportion."""
     spec, classes = dataset.spec, dataset.spec.target_classes()
-    ranked = sorted(
-        (id_hash(item.id, str(seed)), item.id, block, spec.clock.num_frames(item.num_samples))
-        for block in dataset.blocks
-        for item in dataset.items(block)
-        if item.role is Role.TRAIN
-    )
-    chosen: dict[str, set[str]] = {}
-    total = 0
-    for _, id, block, frames in ranked:
-        if total < max_frames:
-            chosen.setdefault(block, set()).add(id)
-            total += frames
 
-    def targets(block: str) -> list[tuple[Item, np.ndarray]]:
+    def sample(role: Role, most: int) -> dict[str, set[str]]:
+        return dataset.sample(
+            role, str(seed), most, lambda one: spec.clock.num_frames(one.num_samples)
+        )
+
+    def targets(block: str, ids: set[str]) -> list[tuple[Item, NDArray[np.int64]]]:
         alignments = unpack_alignments(labels.read(block))
-        items = (item for item in dataset.items(block) if item.id in chosen[block])
+        items = (item for item in dataset.items(block) if item.id in ids)
         return [(item, alignments[item.id].frame_classes(classes, spec.clock)) for item in items]
 
-    def examples(block: str) -> list[Example]:
-        items, wanted = zip(*targets(block), strict=True)
+    def examples(block: str, ids: set[str]) -> list[Example]:
+        items, wanted = zip(*targets(block, ids), strict=True)
         return list(map(Example, dataset.inputs(block, items), wanted))
 
-    blocks = [block for block in dataset.blocks if block in chosen]
-    class_frames = np.zeros(spec.num_classes, np.int64)
-    for block in blocks:
-        for _, wanted in targets(block):
+    chosen, class_frames = sample(Role.TRAIN, max_frames), np.zeros(spec.num_classes, np.int64)
+    for block, ids in chosen.items():
+        for _, wanted in targets(block, ids):
             class_frames += np.bincount(wanted[wanted != NO_TARGET], minlength=spec.num_classes)
     if not class_frames.any():
         raise RetrellisError("there is nothing to train on: every frame is labelled as garbage")
-    readers = [partial(examples, block) for block in blocks]
-    return TrainingSet(readers, class_frames, spec.projection, seed)
+    return TrainingSet(
+        blocks=[partial(examples, *one) for one in chosen.items()],
+        class_frames=class_frames,
+        projection=spec.projection,
+        seed=seed,
+        held_out=[
+            partial(examples, *one) for one in sample(Role.HELD_OUT, max_frames // 10).items()
+        ],
+        ivector_width=spec.ivector_width,
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,8 +13,8 @@ from pydantic_core import ErrorDetails
 from retrellis.errors import RetrellisError
 from retrellis.experiment import naming
 from retrellis.experiment.config import Config
-from retrellis.experiment.layout import FINAL_NAMES
-from retrellis.formats.kaldi_data import is_data_dir
+from retrellis.experiment.inputs import Inputs
+from retrellis.experiment.layout import Layout
 from retrellis.models.table import MODEL_TYPES
 
 # SPRAAK's name for a setting, and ours
@@ -23,11 +23,20 @@ ALIASES = {
     for key, field in Config.model_fields.items()
     if isinstance(field.validation_alias, AliasChoices)
 }
+_SET_BY_MODEL = {
+    "preproc",
+    "phoneset",
+    "silence_phone",
+    "states_per_phone",
+    "pause_weight",
+    "normalise",
+    "frame_shift",
+}
 _MAX_COLLISIONS = 3  # that are listed; one template's fault repeats in every iteration
 
 
 def validate(settings: Mapping[str, Any]) -> Config:
-    problems = []
+    problems, settings = [], _with_underscores(settings)
     given = {ALIASES.get(key, key) for key, value in settings.items() if value is not None}
     try:
         config = Config.model_validate(settings)
@@ -37,11 +46,27 @@ def validate(settings: Mapping[str, Any]) -> Config:
         # The settings that are right can still be checked against each other and the disk.
         wrong = {mistake["loc"][0] for mistake in mistakes}
         config = Config.model_validate({k: v for k, v in settings.items() if k not in wrong})
-    problems += [*_check_sources(config, given), *_check_names(config)]
+    problems += [*_check_paths(config), *_check_together(config, given), *_check_names(config)]
     if problems:
-        count = f"{len(problems)} mistakes" if len(problems) > 1 else "a mistake"
-        raise RetrellisError("\n  ".join([f"The settings have {count}:", *problems]))
+        _raise(problems)
     return config
+
+
+def refuse(cause: ValidationError) -> NoReturn:
+    _raise([_describe(mistake) for mistake in _causes(cause.errors())])
+
+
+def _raise(problems: Sequence[str]) -> NoReturn:
+    count = f"{len(problems)} mistakes" if len(problems) > 1 else "a mistake"
+    raise RetrellisError("\n  ".join([f"The settings have {count}:", *problems])) from None
+
+
+def _with_underscores(value: Any, parent: object = None) -> Any:
+    """Kaldi's options may keep their hyphens. So do the names of sets, which are the user's."""
+    if isinstance(value, Mapping):
+        names = (str(key) if parent == "sets" else str(key).replace("-", "_") for key in value)
+        return {k: _with_underscores(v, k) for k, v in zip(names, value.values(), strict=True)}
+    return [_with_underscores(one) for one in value] if isinstance(value, list) else value
 
 
 def _causes(mistakes: Sequence[ErrorDetails]) -> list[ErrorDetails]:
@@ -57,7 +82,7 @@ def _describe(mistake: ErrorDetails) -> str:
         for before, part in zip(("", *path), path, strict=False)
         if not (isinstance(before, int) and part in MODEL_TYPES)
     ]
-    place = ", ".join(parts)
+    place = ", ".join(parts) or "options"
     if kind in ("extra_forbidden", "unexpected_keyword_argument"):
         if len(path) == 1 and path[0] in ALIASES:
             return f"{place}: this is another name for {ALIASES[str(path[0])]}; give only one"
@@ -75,6 +100,8 @@ def _describe(mistake: ErrorDetails) -> str:
 def _keys_beside(path: tuple[int | str, ...]) -> list[str]:
     if len(path) == 1:
         return [*Config.model_fields, *ALIASES]
+    if path[:2] == ("infer", "sets"):
+        return list(Inputs.model_fields)
     if path[0] == "schedule":
         owner: Any = MODEL_TYPES[str(path[2])].step
         for key in path[3:-1]:
@@ -92,50 +119,58 @@ def _suggest(word: object, choices: Sequence[str]) -> str:
     return f"; did you mean {close[0]}?" if close else ""
 
 
-def _check_sources(config: Config, given: set[str]) -> Iterator[str]:
-    if not given & {"corpus", "features"}:
-        yield "corpus: give a folder of recordings and transcripts, or give features"
-    for key, path in config.input_files():
+def _input_files(config: Config) -> Iterator[tuple[str, Path]]:
+    yield from config.input_files()
+    for name, inputs in config.infer.sets.items() if config.infer else ():
+        yield from ((f"infer, sets, {name}, {key}", path) for key, path in inputs.input_files())
+
+
+def _check_paths(config: Config) -> Iterator[str]:
+    for key, path in _input_files(config):
         if not path.exists():
             yield f"{key}: {path} does not exist"
-        elif key == "corpus" and not path.is_dir():
-            yield f"corpus: {path} is a file, but must be a folder"
-        elif key not in ("corpus", "labels") and not path.is_file():
+        elif key.endswith("corpus") and not path.is_dir():
+            yield f"{key}: {path} is a file, but must be a folder"
+        elif not key.endswith(("corpus", "labels")) and not path.is_file():
             yield f"{key}: {path} must be a file"
-    if "features" in given:
-        if not given & {"labels", "corpus", "transcripts"}:
-            yield "features: there is nothing to align them with; give labels or transcripts"
-        if {"corpus", "transcripts"} <= given:
-            yield "transcripts: the corpus gives the transcripts; give only one of the two"
-        if config.export_features:
-            yield "export_features: this is for features that are computed; yours are never copied"
-        if "preproc" in given:
-            yield "preproc: it has no effect on ready-made features; frame_shift gives their rate"
-        if "lexicon" in given and not given & {"corpus", "transcripts"}:
-            yield "lexicon: there are no words to look up; give transcripts too"
+
+
+def _check_together(config: Config, given: set[str]) -> Iterator[str]:
+    if not given & {"corpus", "features"}:
+        yield "corpus: give a folder of recordings and transcripts, or give features"
+    for inputs in (config, *(config.infer.sets.values() if config.infer else ())):
+        yield from inputs.ivector_mistakes()
+    if "model" in given:
+        for key in sorted(given & _SET_BY_MODEL):
+            yield f"{key}: the saved model decides this; leave it out"
+    elif not config.schedule:
+        yield "schedule: it is empty, so there would be no model; add an entry, or give model"
+    if "features" not in given:
+        for key in sorted(given & {"transcripts", "utterances"}):
+            yield f"{key}: this is for ready-made features; a corpus has its own"
         return
-    for key in sorted(given & {"transcripts", "utterances"}):
-        yield f"{key}: this is for ready-made features; a corpus has its own"
-    has_feats = config.corpus and is_data_dir(config.corpus) and "preproc" not in given
-    if "frame_shift" in given and not (
-        has_feats and Path(config.corpus or "", "feats.scp").exists()
-    ):
-        yield "frame_shift: this is for ready-made features; for audio, set it inside preproc"
+    if not given & {"labels", "corpus", "transcripts"}:
+        yield "features: there is nothing to align them with; give labels or transcripts"
+    if {"corpus", "transcripts"} <= given:
+        yield "transcripts: the corpus gives the transcripts; give only one of the two"
+    if {"labels", "transcripts"} <= given and "lexicon" not in given:
+        yield "transcripts: beside labels, they need a lexicon with the labels' phones"
+    if "preproc" in given:
+        yield "preproc: it has no effect on ready-made features; frame_shift gives their rate"
+    if "lexicon" in given and not given & {"corpus", "transcripts"}:
+        yield "lexicon: there are no words to look up; give transcripts too"
 
 
 def _check_names(config: Config) -> Iterator[str]:
     claims = config.named_files()
-    results = claims.pop("the results (exp)")
-    claims |= {f"the results' {name}": results / name for name in FINAL_NAMES}
-    shared = {
-        f"the folder {n}": PurePosixPath(n) for n in (naming.FEATURES_FOLDER, naming.WORK_FOLDER)
-    }
+    folders = (naming.FEATURES_FOLDER, naming.WORK_FOLDER)
+    shared = {f"the folder {name}": PurePosixPath(name) for name in folders}
     yield from islice(naming.collisions(shared | claims), _MAX_COLLISIONS)
 
     basedir = config.basedir.resolve()
     if blocker := next((p for p in (basedir, *basedir.parents) if p.is_file()), None):
         yield f"basedir: {blocker} is a file, but must be a folder"
-    written = {basedir / path for path in claims.values()} | {basedir / "work" / config.exp}
-    for key, path in config.input_files():
+    written = {basedir / path for path in claims.values()} | {Layout(config).work.resolve()}
+    for key, path in _input_files(config):
         if written & {path.resolve(), *path.resolve().parents}:
             yield f"{key}: this run would overwrite {path}; give the run another exp or basedir"

@@ -5,28 +5,29 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, TextIO
 
 import yaml
 
 from retrellis.errors import RetrellisError, explain
 from retrellis.experiment.config import Config
+from retrellis.experiment.drafting import Draft
 from retrellis.experiment.job import append_to_log
-from retrellis.experiment.layout import FINDINGS, REJECTED, TEXTGRIDS, Layout
+from retrellis.experiment.layout import Layout
 from retrellis.experiment.lineage import read_summary
-from retrellis.experiment.naming import SUMMARY
-from retrellis.experiment.plan import Draft, Plan, draft_plan
+from retrellis.experiment.naming import SUMMARY, collisions
+from retrellis.experiment.plan import Plan
+from retrellis.experiment.result_names import FINDINGS, REJECTED, SET_FILES, TEXTGRIDS
 from retrellis.experiment.stamps import make_stamps
 from retrellis.experiment.validation import ALIASES, validate
+from retrellis.files import digest_value
+from retrellis.formats.scores import SCORE_FORMATS
+from retrellis.parallel import ONE_THREAD_EACH
 
-# Jobs share work among their own threads, in pieces that do not depend on their number.
-ONE_THREAD_EACH = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 # Otherwise glibc returns each large array to the system, and faults the next one in page by page.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 ERROR_PREFIX = "retrellis: "
@@ -69,10 +70,16 @@ class Experiment:
     def __init__(self, settings: Mapping[str, Any], *, has_configfile: bool, is_main: bool) -> None:
         """A job on another host parses the Snakefile again; it takes the main process's plan."""
         self._draft: Draft | None = None
-        self._lock: TextIO | None = None
+        self._locks: list[TextIO] = []
         named = {ALIASES.get(key, key) for key in settings}
         with exit_on_error():
-            if not has_configfile and not named & {"corpus", "features", "lexicon", "labels"}:
+            if not has_configfile and not named & {
+                "corpus",
+                "features",
+                "lexicon",
+                "labels",
+                "model",
+            }:
                 settings = demo_settings(settings)
             config = validate(settings)
             if is_main:
@@ -80,13 +87,15 @@ class Experiment:
             self.plan = self._draft.plan if self._draft else Plan.load(Layout(config).plan)
         self.config, self.layout = self.plan.config, self.plan.layout
         self.stamps = make_stamps(self.plan)
+        device = self.config.device  # importing torch to ask it would cost every start a second
+        self.has_gpu = device != "cpu" and (device != "auto" or bool(shutil.which("nvidia-smi")))
 
     def command(self, script: str, *wildcards: str) -> str:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
         words = [sys.executable, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
         start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
         limits = [f"{name}={value}" for name, value in (ONE_THREAD_EACH | _KEEP_MEMORY).items()]
-        values = [f"{name}={{wildcards.{name}}}" for name in wildcards]
+        values = [f"{name}={{wildcards.{name}:q}}" for name in wildcards]
         return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
 
     def start(self) -> None:
@@ -95,17 +104,47 @@ class Experiment:
         layout = self.layout
         with exit_on_error():
             layout.stamps.mkdir(parents=True, exist_ok=True)
-            self._lock = _take_lock(layout)
+            self._locks = [_take_lock(layout), *self._await_features()]
             self._draft.save()
             shutil.rmtree(layout.failures, ignore_errors=True)
             for stale in set(layout.stamps.iterdir()) - set(self.stamps.values()):
                 stale.unlink()
+            self._remove_unwanted_scores()
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
+
+    def _await_features(self) -> Iterator[TextIO]:
+        """Two experiments that lack the same features take turns: one would delete the other's."""
+        blocks = sorted(self.computed_blocks())
+        if not all(self.layout.block_index(block).exists() for block in blocks):
+            self.layout.store.mkdir(exist_ok=True)
+            lock = (self.layout.store / f".{digest_value(blocks)}.lock").open("w")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield lock
+
+    def _remove_unwanted_scores(self) -> None:
+        """Those of another set or format would outlive the model that gave them."""
+        layout, infer = self.layout, self.config.infer
+        for folder in layout.posteriors.glob("*/"):
+            ours = {layout.scores(folder.name, format) for format in SCORE_FORMATS}
+            if infer is not None and folder.name in self.plan.sets:
+                ours.remove(layout.scores(folder.name, infer.format))
+            else:
+                ours |= {folder / name for name in SET_FILES}
+            for path in ours:
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                folder.rmdir()
+
+    def computed_blocks(self) -> set[str]:
+        sources = (self.plan.source, *self.plan.sets.values())
+        return {block.name for one in sources if one.archive is None for block in one.blocks}
 
     def succeed(self) -> None:
         """Say how it ended, unless only an earlier target, such as `check`, was asked for."""
+        stamp = self.stamps["export"]
         with suppress(FileNotFoundError):
-            if self.layout.published.stat().st_mtime >= self.layout.plan.stat().st_mtime:
+            made = (self.layout.published, self.layout.results / SUMMARY)
+            if all(path.stat().st_mtime >= stamp.stat().st_mtime for path in made):
                 self._announce(closing_lines(self.layout))
 
     def fail(self) -> None:
@@ -125,25 +164,26 @@ def prepare(config: Config) -> Draft:
         names = published["written"] + published["kept"]
         if not all((layout.results / name).exists() for name in names):
             layout.published.unlink()
-    return draft_plan(config)
+    return Draft(config)
 
 
 def closing_lines(layout: Layout) -> str:
-    summary, results = read_summary(layout.results / SUMMARY), layout.results
+    results, kept = layout.results, json.loads(layout.published.read_bytes())["kept"]
+    outcome = describe_outcome(read_summary(results / SUMMARY), kept, results)
+    return f"{outcome}\nResults are in {results}, with the TextGrids in {results / TEXTGRIDS}"
+
+
+def describe_outcome(summary: Mapping[str, Any], kept: Sequence[str], folder: Path) -> str:
     lines = []
     if unknown := summary["unknown_words"]:
-        counts = (
-            f"{len(unknown)} unknown words were aligned as garbage, {sum(unknown.values())} times"
-        )
-        lines.append(f"{counts}: see {results / FINDINGS}")
-    if kept := json.loads(layout.published.read_bytes())["kept"]:
-        names = ", ".join(kept[:3]) + (", ..." if len(kept) > 3 else "")
-        lines.append(f"{len(kept)} files that were edited are kept as they are: {names}")
-    reasons = f" (see {results / REJECTED})" if summary["rejected"] else ""
+        counts = f"{len(unknown)} different ones, {sum(unknown.values())} in all"
+        lines.append(f"Unknown words were aligned as garbage ({counts}): see {folder / FINDINGS}")
+    if kept:
+        names = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
+        lines.append(f"Kept as they are, because somebody edited them: {names}")
+    reasons = f" (see {folder / REJECTED})" if summary["rejected"] else ""
     aligned = f"{summary['aligned']} of {summary['inputs']} inputs aligned"
-    lines.append(f"{aligned}, {summary['rejected']} left out{reasons}.")
-    lines.append(f"Results are in {results}, with the TextGrids in {results / TEXTGRIDS}")
-    return "\n".join(lines)
+    return "\n".join([*lines, f"{aligned}, {summary['rejected']} left out{reasons}."])
 
 
 def failures(layout: Layout) -> str:
@@ -164,13 +204,17 @@ def _take_lock(layout: Layout) -> TextIO:
 
 
 def _refuse_names_in_use(config: Config) -> None:
-    """Templates without {exp} could make two experiments overwrite each other's iterations."""
-    ours = set(config.named_files().values()) - {config.named_files()["the log"]}
+    """Two experiments in one basedir must not overwrite each other's files. A log may be shared."""
+
+    def claims(of: Config) -> dict[str, PurePosixPath]:
+        named = of.named_files().items()
+        return {f"{name} of {of.exp!r}": path for name, path in named if name != "the log"}
+
     for path in sorted(Layout(config).work.parent.glob("*/plan.json")):
-        if path.parent.name != config.exp:
+        with suppress(ValueError):  # a plan that cannot be read names no files
             other = Plan.load(path).config
-            if shared := ours & set(other.named_files().values()):
-                raise RetrellisError(
-                    f"{config.basedir / min(shared)} would collide with a file of the experiment "
-                    f"{other.exp!r}; put {{exp}} in mname and miname, or choose another basedir"
-                )
+            for problem in (
+                collisions(claims(other) | claims(config)) if other.exp != config.exp else ()
+            ):
+                advice = "choose another exp or basedir, or put {exp} in mname and miname"
+                raise RetrellisError(f"In {config.basedir}, {problem}; {advice}")

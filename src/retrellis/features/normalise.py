@@ -1,11 +1,11 @@
-"""Each speaker's features, brought to mean 0 and variance 1."""
+"""Features brought to mean 0 and variance 1."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-PRIOR_FRAMES = 200  # a speaker with little speech leans this much on the whole corpus
+_PRIOR_FRAMES = 200  # little speech leans this much on the moments of more
 _FRAMES_AT_ONCE = 2**15
 
 
@@ -26,6 +26,10 @@ class Moments:
             squares += np.einsum("tf,tf->f", piece, piece)
         return cls(len(features), sums.tolist(), squares.tolist())
 
+    @property
+    def width(self) -> int:
+        return len(self.sums)
+
     def plus(self, other: "Moments | None", weight: float = 1.0) -> "Moments":
         if other is None:
             return self
@@ -35,19 +39,39 @@ class Moments:
             (self.squares + weight * np.array(other.squares)).tolist(),
         )
 
-    def mean_and_variance(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def leaning_on(self, wider: "Moments") -> "Moments":
+        return self.plus(wider, _PRIOR_FRAMES / wider.count)
+
+    def mean_and_scale(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The scale is 1 over the standard deviation."""
         mean = np.array(self.sums) / self.count
-        return mean, np.maximum(np.array(self.squares) / self.count - mean**2, 0)
-
-
-class Normaliser:
-    def __init__(self, speaker: Moments, corpus: Moments) -> None:
-        mean, variance = speaker.plus(corpus, PRIOR_FRAMES / corpus.count).mean_and_variance()
-        self._mean = mean.astype(np.float32)
+        variance = np.maximum(np.array(self.squares) / self.count - mean**2, 0)
         # The floor keeps a column that is constant, but for rounding, at 0.
-        self._scale = (1 / np.sqrt(variance + 1e-10 * mean**2 + 1e-30)).astype(np.float32)
+        scale = 1 / np.sqrt(variance + 1e-10 * mean**2 + 1e-30)
+        return mean.astype(np.float32), scale.astype(np.float32)
 
-    def __call__(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        normalised = features - self._mean
-        normalised *= self._scale
+    def normalise(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        mean, scale = self.mean_and_scale()
+        normalised = features - mean
+        normalised *= scale
         return normalised
+
+
+def normalise_locally(
+    features: NDArray[np.float32], counted: NDArray[np.bool_], wider: Moments, step: int, reach: int
+) -> NDArray[np.float32]:
+    """Each `step` frames by the `counted` ones within `reach` steps of them.
+
+    In a long recording the speaker, or their distance from the microphone, may change.
+    """
+    steps = [slice(first, first + step) for first in range(0, len(features), step)]
+    own = (Moments.of(features[frames][counted[frames]]) for frames in steps)
+    rows = [[one.count, *one.sums, *one.squares] for one in own]
+    totals = np.cumsum(np.pad(rows, ((reach + 1, reach), (0, 0))), axis=0)
+    normalised, width = np.empty_like(features), features.shape[1]
+    for frames, (count, *sums) in zip(
+        steps, totals[2 * reach + 1 :] - totals[: len(steps)], strict=True
+    ):
+        near = Moments(count, sums[:width], sums[width:])
+        normalised[frames] = near.leaning_on(wider).normalise(features[frames])
+    return normalised

@@ -81,6 +81,13 @@ class Preproc(BaseModel):
         return Moments.of(features[self.near_speech(features)])
 
     def compute(self, samples: NDArray[np.float32]) -> Spectra:
+        features, window = self.features(samples), round(_DETAIL_WINDOW * self.sample_rate)
+        detail = mel_energies(
+            samples, self.detail_clock, window=window, bands=DETAIL_BANDS, preemphasis=0
+        )
+        return Spectra(features, log_levels(detail, _DETAIL_FLOOR))
+
+    def features(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         """`samples` are mono, at `sample_rate`, and of any scale."""
         if not self.clock.num_frames(len(samples)):
             raise AudioError(f"its {len(samples)} samples are too few for one frame")
@@ -89,16 +96,11 @@ class Preproc(BaseModel):
             raise AudioError("it has samples that are NaN or infinite")
         if low == high:
             raise AudioError("it is completely silent")
-        window, detail_window = self.clock.seconds_to_samples(
-            [self.window, _DETAIL_WINDOW]
-        ).tolist()
+        window = round(self.window * self.sample_rate)
         energies = mel_energies(
             samples, self.clock, window=window, bands=self.mel_bands, preemphasis=_PREEMPHASIS
         )
         levels = log_levels(energies, _FLOOR)
         angles = np.outer(np.arange(self.mel_bands) + 0.5, np.arange(self.cepstra))
         cosines = np.cos(np.pi / self.mel_bands * angles).astype(np.float32)
-        detail = mel_energies(
-            samples, self.detail_clock, window=detail_window, bands=DETAIL_BANDS, preemphasis=0
-        )
-        return Spectra(np.hstack([levels @ cosines, levels]), log_levels(detail, _DETAIL_FLOOR))
+        return np.hstack([levels @ cosines, levels])

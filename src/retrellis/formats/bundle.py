@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from retrellis.errors import FormatError
+from retrellis.errors import FormatError, refuse_newer
 from retrellis.files import replacing
 
 VERSION = 1
@@ -29,9 +29,7 @@ class Bundle:
                 path, None, "it is damaged; delete it to have it made again"
             ) from None
         self.header: dict[str, Any] = json.loads(self.read(_HEADER))
-        if (version := self.header.pop("version")) > VERSION:
-            problem = f"it has format {version}, but this retrellis reads up to {VERSION}"
-            raise FormatError(path, None, f"{problem}; upgrade retrellis")
+        refuse_newer(path, self.header.pop("version"), VERSION)
 
     def read(self, name: str) -> bytes:
         try:

@@ -1,17 +1,17 @@
 """Kaldi's archives: a key, a space and a value, again and again."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from numpy import asarray
+from numpy import asarray, ascontiguousarray
 from numpy.typing import ArrayLike
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import decode_text
 from retrellis.formats.byte_source import ByteSource, open_source
-from retrellis.formats.kaldi_value import Array, encode_value, read_value
+from retrellis.formats.kaldi_value import Array, binary_head, encode_value, read_value
 
 _MAX_KEY_BYTES = 4096
 _KEY_BYTES = re.compile(rb"[^\x00-\x20\x7f]*")  # all but white space and control codes
@@ -86,3 +86,10 @@ class ArkWriter:
         offset = self._position + len(head)
         self._position = offset + len(value)
         return offset
+
+    def write_pieces(self, key: str, shape: tuple[int, int], pieces: Iterable[Array]) -> None:
+        """A binary float32 matrix whose rows come a few at a time."""
+        check_key(key)
+        self._position += self._stream.write(key.encode() + b" " + binary_head(b"FM", shape))
+        for piece in pieces:
+            self._position += self._stream.write(ascontiguousarray(piece, "<f4").data)

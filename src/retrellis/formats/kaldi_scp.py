@@ -1,12 +1,13 @@
 """Kaldi's script files, which say where each value lies, and reading values in place.
 
-Every call opens its own files and keeps nothing, so any thread or process may call at any time.
+No two threads share an open file, so any may call at any time.
 """
 
 import io
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +15,7 @@ from typing import TypeVar
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text
 from retrellis.formats.byte_source import ByteSource, open_source, wrap_source
-from retrellis.formats.kaldi_ark import check_key, read_key
+from retrellis.formats.kaldi_ark import read_key
 from retrellis.formats.kaldi_value import (
     Array,
     read_header,
@@ -26,6 +27,7 @@ from retrellis.formats.kaldi_value import (
 Span = tuple[int, int]  # the first and the last, counted from 0 and both included
 
 _Result = TypeVar("_Result")
+_THREAD = threading.local()
 
 # Kaldi forgives this many rows past the end: its scripts derive ranges from rounded times.
 _MAX_ROW_OVERSHOOT = 3
@@ -93,12 +95,6 @@ def read_scp(path: Path) -> list[tuple[str, Location]]:
     return entries
 
 
-def format_scp_line(key: str, location: Location) -> str:
-    """The line, with its line break."""
-    check_key(key)
-    return f"{key} {location}\n"
-
-
 def index_ark(path: Path) -> list[tuple[str, Location]]:
     """The .scp that an archive would have. Binary values are passed over, not read."""
     entries = []
@@ -148,11 +144,26 @@ def _visit(
         values.setdefault(location.offset, []).append(location)
     results: dict[Location, _Result] = {}
     for (path, command), values in files.items():
-        with open_source(path) if command is None else _run(command) as source:
+        with _open(path) if command is None else _run(command) as source:
             for offset, parts in sorted(values.items()):
                 source.move_to(offset)
                 results.update(zip(parts, read_parts(source, parts), strict=True))
     return [results[location] for location in locations]
+
+
+@contextmanager
+def _open(path: str) -> Iterator[ByteSource]:
+    """A thread keeps its last .gz file open, or each call would unpack it again from the start."""
+    if not path.endswith(".gz") or not Path(path).is_file():
+        with open_source(path) as source:
+            yield source
+        return
+    key, last = (path, Path(path).stat().st_ctime_ns), vars(_THREAD).pop("last", None)
+    if last is None or last[0] != key:
+        opener = open_source(path)  # when it is dropped, it closes the file
+        last = key, opener, opener.__enter__()
+    yield last[2]
+    _THREAD.last = last
 
 
 def _run(command: str) -> AbstractContextManager[ByteSource]:

@@ -219,8 +219,11 @@ def encode_value(array: Array, *, text: bool) -> bytes:
         has_rows = array.ndim == 2 and array.size > 0
         layout: bytes = (b"\n  " + row) * len(array) if has_rows else b" " + row
         return b" [" + layout % tuple(array.ravel().tolist()) + b"]\n"
-    sizes = b"".join(_INT.pack(_INT_WIDTH, size) for size in array.shape)
-    return _BINARY_MARK + tag + b" " + sizes + array.astype(_ELEMENTS[tag], copy=False).tobytes()
+    return binary_head(tag, array.shape) + array.astype(_ELEMENTS[tag], copy=False).tobytes()
+
+
+def binary_head(tag: bytes, shape: tuple[int, ...]) -> bytes:
+    return _BINARY_MARK + tag + b" " + b"".join(_INT.pack(_INT_WIDTH, size) for size in shape)
 
 
 def _encode_integers(array: Array, text: bool) -> bytes:

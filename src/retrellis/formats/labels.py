@@ -133,7 +133,7 @@ def guess_format(path: Path) -> str:
         problem = f"the folder holds {kinds} files"
     raise RetrellisError(
         f"cannot tell the format of the labels in {path}: {problem}. "
-        f"Say which it is: {', '.join(INPUT_FORMATS)}"
+        f"Set labels_format to one of: {', '.join(INPUT_FORMATS)}"
     )
 
 

@@ -1,4 +1,4 @@
-"""The JSON in a model file's safetensors metadata: all that it holds besides arrays."""
+"""The parts of a model file that can be read without building its models."""
 
 import json
 from pathlib import Path
@@ -6,9 +6,10 @@ from typing import Any
 
 import safetensors
 
-from retrellis.errors import FormatError
+from retrellis.errors import FormatError, refuse_newer
 
 VERSION = 1
+LEXICON = "lexicon"  # the name of its array
 _KEY = "retrellis"  # the only one, since safetensors writes several keys in no fixed order
 
 
@@ -26,7 +27,10 @@ def read_header(path: Path) -> dict[str, Any]:
         raise FormatError(path, None, problem) from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise FormatError(path, None, "this is no retrellis model, or it is damaged") from None
-    if version > VERSION:
-        problem = f"this model has format {version}, but this retrellis reads up to {VERSION}"
-        raise FormatError(path, None, f"{problem}; upgrade retrellis")
+    refuse_newer(path, version, VERSION)
     return header
+
+
+def read_lexicon_bytes(path: Path) -> bytes | None:
+    with safetensors.safe_open(path, "numpy") as file:
+        return bytes(file.get_tensor(LEXICON)) if LEXICON in file.keys() else None  # noqa: SIM118

@@ -176,8 +176,18 @@ class PfileWriter:
         self._stream.write(header.to_bytes())
         self._stream.seek(end)
 
-    def write(self, features: ArrayLike | None = None, labels: ArrayLike | None = None) -> None:
-        """Add an utterance: (frames, num_features), and (frames, num_labels) or just (frames,)."""
+    def write(
+        self,
+        features: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        *,
+        continues: bool = False,
+    ) -> None:
+        """Add an utterance, or what `continues` the last: (frames, num_features), and
+        (frames, num_labels) or just (frames,).
+        """
+        earlier = self._lengths.pop() if continues else 0
+        self._num_frames -= earlier
         number = len(self._lengths)
         floats = None if features is None else np.asarray(features, np.float32)
         integers = None if labels is None else np.asarray(labels, np.int64)
@@ -192,14 +202,14 @@ class PfileWriter:
                 raise ValueError(f"expected the shape {(num_frames, len(columns))}, not {shape}")
         rows = np.empty((num_frames, self._num_columns), _WORD)
         rows[:, 0] = number
-        rows[:, 1] = np.arange(num_frames)
+        rows[:, 1] = np.arange(earlier, earlier + num_frames)
         if floats is not None:
             rows[:, 2 : self._features.stop] = floats.view(np.uint32)
         if integers is not None:
             if ((integers < 0) | (integers > MAX_U32)).any():
                 raise RetrellisError(f"utterance {number} has a label outside 0 to {MAX_U32}")
             rows[:, self._labels.start :] = integers
-        self._count([num_frames])
+        self._count([earlier + num_frames])
         self._stream.write(rows.data)
 
     def write_batch(self, batch: LabelBatch) -> None:

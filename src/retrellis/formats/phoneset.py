@@ -11,8 +11,13 @@ _SYMBOL_LINE = re.compile(r"([^\s\x00]+)(?:\s+-?[0-9]+)?")
 
 
 def read_phoneset(path: Path, *, allow_repeats: bool = False) -> tuple[str, ...]:
-    """The symbols in order. As in QuickNet, a symbol's place is its index, whatever follows it."""
+    """The symbols in order. As in QuickNet, a symbol's place is its index, whatever follows it.
+
+    Kaldi's phones.txt serves too: it has no count, and its indices go up from 0.
+    """
     lines = read_text(Path(path)).rstrip().split("\n")
+    if all(line.split()[1:] == [str(index)] for index, line in enumerate(lines)):
+        lines.insert(0, str(len(lines)))
     if not re.fullmatch("[0-9]{1,9}", lines[0].strip()):
         problem = f"a phoneset starts with the number of its symbols, not {lines[0][:40]!r}"
         raise FormatError(path, "line 1", problem)

@@ -22,11 +22,6 @@ class SymbolTable:
     def __contains__(self, symbol: str) -> bool:
         return symbol in self._labels
 
-    @property
-    def added(self) -> list[str]:
-        """The symbols that were appended, in the order in which they were met."""
-        return self.symbols[self.num_given :]
-
     def label(self, symbol: str) -> int | None:
         """None for an unknown symbol. In a fixed table without symbols, each number is itself."""
         if symbol not in self._labels:

@@ -14,6 +14,7 @@ from retrellis.parallel import ordered_map
 Matrix = NDArray[np.float32]
 
 IVECTOR_MARGIN = 20  # frames by which online i-vectors may end before their utterance
+_MAX_BATCH_FRAMES = 2**17  # very long chunks go fewer at a time
 _MAX_WAITING_BATCHES = 4  # a rare shape is run part-full once this many have overtaken it
 
 
@@ -106,6 +107,7 @@ def _minibatches(
             waiting.setdefault(shape, []).append(_Task(number, utterance, input, chunk))
             number += 1
             size = options.edge_minibatch_size if chunk.is_edge else options.minibatch_size
+            size = min(size, _MAX_BATCH_FRAMES // chunk.num_input_frames)
             if chunk.is_irregular or len(waiting[shape]) >= size:
                 yield waiting.pop(shape)
             for oldest, tasks in list(waiting.items())[:1]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+_MOST = 10_000_000  # of any option
+
 
 @dataclass(frozen=True)
 class ChunkOptions:
@@ -25,6 +27,8 @@ class ChunkOptions:
             least = 0 if name.startswith(("extra", "ensure")) else 1
             if value < least and not name.endswith(("initial", "final")):
                 raise ValueError(f"{name} must be at least {least}, not {value}")
+            if value > _MOST:
+                raise ValueError(f"{name} must be at most {_MOST}, not {value}")
 
     def num_output_frames(self, num_input_frames: int) -> int:
         return -(-num_input_frames // self.frame_subsampling_factor)

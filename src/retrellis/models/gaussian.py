@@ -5,18 +5,20 @@ With a variance of its own, a broad class swallows its neighbours' edges.
 
 import platform
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.inference.batcher import Batch, Matrix
-from retrellis.models.protocol import NO_TARGET, Arrays, Example, Runtime, TrainingSet
+from retrellis.models.protocol import NO_TARGET, Arrays, Example, Runtime, TrainingSet, log_shares
 from retrellis.models.steps import Step
 from retrellis.parallel import ordered_map
 
 CONTEXT = 4  # frames each side: two differences over two frames
+_SAVED_FRAMES = 50.0  # in adapting, a saved model counts as this many frames of each class
 _VARIANCE_FLOOR = 1e-3  # of the overall variance
 
 
@@ -73,31 +75,28 @@ class Statistics:
 
     def add_example(self, example: Example, projection: Matrix) -> None:
         used = example.targets != NO_TARGET
-        targets, seen = (
-            example.targets[used],
-            observations(example.input.features, projection)[used],
-        )
+        targets = example.targets[used]
+        seen = observations(example.input.features, projection)[used]
         starts = np.flatnonzero(np.diff(targets, prepend=NO_TARGET))
         self.frames += np.bincount(targets, minlength=len(self.frames))
         np.add.at(self.sums, targets[starts], np.add.reduceat(seen, starts, dtype=np.float64))
         self.squares += np.square(seen).sum(axis=0, dtype=np.float64)
 
 
+@dataclass(eq=False)
 class Gaussians:
+    means: Matrix  # (classes, dimensions)
+    variance: Matrix  # (dimensions,)
+    overall: Matrix  # (2, dimensions) the mean and variance of all frames
+    log_priors: Matrix  # (classes,)
+    projection: Matrix  # (width, dimensions / 3)
+
     context = (CONTEXT, CONTEXT)
     computed_with = f"float32 on {platform.machine()}"
+    batch_scale = 1
 
-    def __init__(
-        self, means: Matrix, variance: Matrix, overall: Matrix, projection: Matrix
-    ) -> None:
-        """`means` is (classes, dimensions); `overall` is the mean and variance of all frames."""
-        self._arrays = {
-            "means": means,
-            "variance": variance,
-            "overall": overall,
-            "projection": projection,
-        }
-        centre, spread = overall
+    def __post_init__(self) -> None:
+        means, variance, (centre, spread) = self.means, self.variance, self.overall
         self._linear = np.ascontiguousarray((means / variance - centre / spread).T)
         self._quadratic = (1 / spread - 1 / variance) / 2
         distances = (centre**2 / spread).sum() - (means**2 / variance).sum(axis=1)
@@ -114,12 +113,14 @@ class Gaussians:
         means = (statistics.sums + prior_frames * centre) / (frames + prior_frames)
         explained = (means * (2 * statistics.sums - frames * means)).sum(axis=0)
         variance = np.maximum((statistics.squares - explained) / total, _VARIANCE_FLOOR * spread)
-        return cls(
-            *(
-                np.asarray(part, np.float32)
-                for part in (means, variance, [centre, spread], projection)
-            )
-        )
+        parts = means, variance, [centre, spread], log_shares(statistics.frames), projection
+        return cls(*(np.asarray(part, np.float32) for part in parts))
+
+    def statistics(self, frames: float) -> Statistics:
+        """What that many frames from each of its classes would give."""
+        squares = (self.means**2 + self.variance).sum(axis=0, dtype=np.float64)
+        sums = self.means.astype(np.float64)
+        return Statistics(np.full(len(sums), frames), frames * sums, frames * squares)
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
@@ -129,21 +130,28 @@ class Gaussians:
                 statistics.add_example(example, data.projection)
             return statistics
 
+        saved = [one.statistics(_SAVED_FRAMES) for one in data.adapted if isinstance(one, cls)]
         parts = ordered_map(gather, range(len(data.blocks)), runtime.threads)
-        return cls.from_statistics(Statistics.total(parts), data.projection)
+        return cls.from_statistics(Statistics.total(chain(parts, saved)), data.projection)
 
     @classmethod
     def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:
         return cls(**arrays)
 
     def arrays(self) -> Arrays:
-        return self._arrays
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def score(self, batch: Batch) -> Matrix:
         wanted = batch.outputs
         frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1]
-        seen = with_differences(frames @ self._arrays["projection"])[:, :: wanted.step]
+        seen = with_differences(frames @ self.projection)[:, :: wanted.step]
         return self.score_observations(seen.reshape(-1, seen.shape[2])).reshape(*seen.shape[:2], -1)
+
+    def log_posteriors(self, batch: Batch) -> Matrix:
+        scores = self.score(batch) + self.log_priors
+        scores -= scores.max(axis=2, keepdims=True)
+        scores -= np.log(np.exp(scores).sum(axis=2, keepdims=True))
+        return scores
 
     def score_observations(self, seen: Matrix) -> Matrix:
         scores: Matrix = seen @ self._linear

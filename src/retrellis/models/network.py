@@ -1,64 +1,78 @@
-"""What all networks share: posteriors over priors as scores, a device, and their storage."""
+"""What all networks share: posteriors over priors as scores, i-vectors, a device, and storage."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from retrellis.errors import RetrellisError
 from retrellis.inference.batcher import Batch, Matrix
-from retrellis.models.protocol import Arrays, Runtime, TrainingSet
+from retrellis.models.protocol import Arrays, Runtime, TrainingSet, log_shares
 from retrellis.models.steps import NetworkStep
 from retrellis.models.trainer import train_network
 
+_GPU_BATCH_SCALE = 32
 
-def choose_device(runtime: Runtime) -> tuple[torch.device, torch.dtype]:
-    """`auto` is CUDA if there is one, and bfloat16 on a processor with instructions for it."""
+
+class Sizes(NamedTuple):
+    width: int  # of a frame
+    ivector_width: int  # 0 for none
+    num_classes: int
+
+
+def choose_device(runtime: Runtime) -> tuple[torch.device, bool]:
+    """`auto` is CUDA if there is one. Also, whether it is a processor that is fast at bfloat16."""
     name = runtime.device
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     elif name != "cpu" and not torch.cuda.is_available():
         raise RetrellisError(f"device is {name}, but PyTorch finds no CUDA device; set it to auto")
-    has_instructions = name == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    reduced = runtime.precision == "bfloat16" or (runtime.precision == "auto" and has_instructions)
-    return torch.device(name), torch.bfloat16 if reduced else torch.float32
+    is_fast = name == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.device(name), bool(is_fast)
 
 
 class Network(torch.nn.Module):
-    """A subclass adds its layers in `__init__`, and gives `context` and the two ways to run."""
+    """A subclass adds its layers in `__init__`, and gives `context` and the two ways to run.
 
+    Both take `bias` (chunks, 1, hidden), which the i-vectors add to the first layer, or None.
+    """
+
+    suits_bfloat16: ClassVar[bool] = True  # its boundaries were measured to be as good with it
     context: tuple[int, int]
     training_inputs: Sequence[int]  # the frames of one training sample, relative to its anchor
     training_outputs: Sequence[int] = (0,)  # and those whose classes it predicts
-    log_priors: Tensor  # (classes,)
-    input_width: Tensor
+    priors: Tensor  # (classes,) logarithms
 
-    def __init__(self, step: Any, width: int, num_classes: int) -> None:
+    def __init__(self, step: Any, sizes: Sizes) -> None:
         super().__init__()
-        self.device, self.dtype = torch.device("cpu"), torch.float32
-        self.register_buffer("log_priors", torch.zeros(num_classes))
-        self.register_buffer("input_width", torch.tensor([float(width)]))
+        self.sizes, self.device, self.dtype = sizes, torch.device("cpu"), torch.float32
+        self.register_buffer("priors", torch.zeros(sizes.num_classes))
+        if sizes.ivector_width:
+            self.ivector_layer = torch.nn.Linear(sizes.ivector_width, step.hidden, bias=False)
 
-    def forward(self, frames: Tensor, outputs: range) -> Tensor:
+    def forward(self, frames: Tensor, outputs: range, bias: Tensor | None) -> Tensor:
         """Logits (chunks, outputs, classes) from (chunks, input frames, width)."""
         raise NotImplementedError
 
-    def forward_samples(self, frames: Tensor) -> Tensor:
+    def forward_samples(self, frames: Tensor, bias: Tensor | None) -> Tensor:
         """Logits (samples, training_outputs, classes) from (samples, training_inputs, width)."""
         raise NotImplementedError
+
+    def bias(self, ivectors: Tensor | None) -> Tensor | None:
+        return None if ivectors is None else self.ivector_layer(ivectors)[:, None]
 
     @classmethod
     def fit(
         cls, step: NetworkStep, data: TrainingSet, start: Self | None, runtime: Runtime
     ) -> Self:
         torch.manual_seed(data.seed)
-        network = cls(step, data.width, data.num_classes)
+        network = cls(step, Sizes(data.width, data.ivector_width, data.num_classes))
         if start is not None and start.layout() == network.layout():
             network.load_state_dict(start.state_dict())
-        frames = data.class_frames + 1.0
-        network.log_priors.copy_(torch.from_numpy(np.log(frames / frames.sum())))
+        network.priors.copy_(torch.from_numpy(log_shares(data.class_frames)))
         train_network(network.placed(runtime), step, data, runtime.threads)
         if not all(weights.isfinite().all() for weights in network.parameters()):
             raise RetrellisError(f"training diverged; set learning_rate below {step.learning_rate}")
@@ -66,32 +80,55 @@ class Network(torch.nn.Module):
 
     @classmethod
     def restore(cls, step: NetworkStep, arrays: Arrays, runtime: Runtime) -> Self:
-        network = cls(step, int(arrays["input_width"][0]), len(arrays["log_priors"]))
-        network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        weights = {name: torch.tensor(array) for name, array in arrays.items()}
+        network = cls(step, Sizes(*weights.pop("sizes").int().tolist()))
+        network.load_state_dict(weights)
         return network.placed(runtime)
+
+    def arrays(self) -> Arrays:
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
+        return weights | {"sizes": np.array(self.sizes, np.float32)}
 
     def layout(self) -> object:
         """Equal for networks whose weights mean the same."""
-        shapes = {name: tensor.shape for name, tensor in self.state_dict().items()}
-        return list(self.training_inputs), shapes
+        return self.context, {name: tensor.shape for name, tensor in self.state_dict().items()}
 
     def placed(self, runtime: Runtime) -> Self:
-        self.device, self.dtype = choose_device(runtime)
+        self.device, is_fast = choose_device(runtime)
+        is_chosen = runtime.precision == "auto" and is_fast and self.suits_bfloat16
+        reduced = is_chosen or runtime.precision == "bfloat16"
+        self.dtype = torch.bfloat16 if reduced else torch.float32
         return self.to(self.device)
-
-    def arrays(self) -> Arrays:
-        return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
 
     @property
     def computed_with(self) -> str:
         processor = torch.backends.cpu.get_cpu_capability()
         return f"{self.dtype} on {processor if self.device.type == 'cpu' else self.device.type}"
 
+    @property
+    def batch_scale(self) -> int:
+        return 1 if self.device.type == "cpu" else _GPU_BATCH_SCALE
+
+    @property
+    def log_priors(self) -> Matrix:
+        return self.priors.cpu().numpy()
+
     def precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
-    def score(self, batch: Batch) -> Matrix:
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        """On the device. From a pinned buffer, the copy overlaps with work already queued."""
+        tensor = torch.from_numpy(array)
+        buffer = tensor if self.device.type == "cpu" else tensor.pin_memory()
+        return buffer.to(self.device, non_blocking=True)
+
+    def log_posteriors(self, batch: Batch) -> Matrix:
         with torch.no_grad(), self.precision():
-            logits = self(torch.from_numpy(batch.features).to(self.device), batch.outputs)
-            scores: Tensor = logits.log_softmax(dim=2, dtype=torch.float32)
-            return scores.sub_(self.log_priors).cpu().numpy()
+            bias = None if batch.ivectors is None else self.bias(self.tensor(batch.ivectors))
+            logits: Tensor = self(self.tensor(batch.features), batch.outputs, bias)
+            return logits.log_softmax(dim=2, dtype=torch.float32).cpu().numpy()
+
+    def score(self, batch: Batch) -> Matrix:
+        scores = self.log_posteriors(batch)
+        scores -= self.log_priors
+        return scores

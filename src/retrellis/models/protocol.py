@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.inference.batcher import FrameModel, Input, Matrix
+from retrellis.inference.batcher import Batch, FrameModel, Input, Matrix
 
 NO_TARGET = -1
+DEVICES = "auto|cpu|cuda(:[0-9]+)?"
 
 Arrays = dict[str, NDArray[np.float32]]
 
@@ -34,6 +35,9 @@ class TrainingSet:
     class_frames: NDArray[np.int64]  # (classes,) how often each is a target in `blocks`
     projection: Matrix  # (width, directions) to the little correlated part of a frame: its cepstra
     seed: int
+    held_out: Sequence[Callable[[], list[Example]]] = ()
+    ivector_width: int = 0
+    adapted: Sequence["Scorer"] = ()  # those of the saved model that the experiment started from
 
     @property
     def width(self) -> int:
@@ -44,12 +48,27 @@ class TrainingSet:
         return len(self.class_frames)
 
 
+def log_shares(frames: NDArray[np.int64] | NDArray[np.float64]) -> Matrix:
+    """Log priors from counts. A class that was never seen gets one frame."""
+    return np.asarray(np.log((frames + 1) / (frames + 1).sum()), np.float32)
+
+
 class Scorer(FrameModel, Protocol):
     """Scores are log likelihood ratios, log p(frame | class) - log p(frame)."""
 
     @property
     def computed_with(self) -> str:
         """The precision and kind of processor, on which the last bits of a result depend."""
+
+    @property
+    def batch_scale(self) -> int:
+        """How many times larger its minibatches should be than on a processor."""
+
+    @property
+    def log_priors(self) -> Matrix:
+        """(classes,)"""
+
+    def log_posteriors(self, batch: Batch) -> Matrix: ...
 
     @classmethod
     def fit(cls, step: Any, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:

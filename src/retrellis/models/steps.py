@@ -10,11 +10,19 @@ from typing import Any, Literal, TypeVar
 from retrellis.inference.planner import ChunkOptions
 
 _Value = TypeVar("_Value")
-_CHUNKING = ChunkOptions(frames_per_chunk=150, minibatch_size=16, edge_minibatch_size=16)
+
+# A feed-forward model gives the same scores for any chunks; these keep a batch in the cache.
+_LONG_CHUNKS = ChunkOptions(frames_per_chunk=200, minibatch_size=10, edge_minibatch_size=10)
+_LSTM_CHUNKS = ChunkOptions(30, extra_left_context=10, extra_right_context=10, minibatch_size=64)
 
 
 def setting(default: _Value, description: str, **bounds: Any) -> _Value:
     return field(default=default, metadata={"description": description, **bounds})
+
+
+def like(owner: type, name: str, default: _Value) -> _Value:
+    """An inherited setting with another default."""
+    return setting(default, **owner.__dataclass_fields__[name].metadata)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,10 +38,7 @@ class Step:
     max_frames: int = setting(
         1_000_000, "An iteration trains on a random share of a larger corpus.", ge=1000
     )
-    chunking: ChunkOptions = setting(
-        _CHUNKING,
-        "Kaldi's options for chunked inference.",
-    )
+    chunking: ChunkOptions = setting(_LONG_CHUNKS, "Kaldi's options for chunks; see below.")
 
     def members(self) -> list["Step"]:
         """What one minor iteration trains; their weighted scores are added."""
@@ -47,20 +52,29 @@ class GaussianStep(Step):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkStep(Step):
-    iterations: int = setting(3, "Minor iterations: train, align, refine.", ge=1, le=200)
-    refinement: float = setting(
-        0.8, "How far boundaries move to where the signal changes; 0 is off.", ge=0, le=1
-    )
+    iterations: int = like(Step, "iterations", 3)
+    refinement: float = like(Step, "refinement", 0.8)
     gaussian_weight: float = setting(
         0.08, "The scale of the Gaussians that score beside the network; 0 is off.", ge=0, le=10
     )
     hidden: int = setting(192, "Units in a hidden layer.", ge=1, le=8192)
-    epochs: int = setting(4, "Passes over the training frames.", ge=1, le=1000)
-    min_updates: int = setting(200, "A small corpus gets more epochs, to make this many.", ge=1)
-    max_updates: int = setting(2000, "Training stops after this many updates.", ge=1)
+    learning_rate: float = setting(0.004, "AdamW's, at its highest.", gt=0, le=1)
+    learning_schedule: Literal["linear", "newbob", "list"] = setting(
+        "linear", "A fall to 0; QuickNet's halving, by held-out frames; or `learning_rates`."
+    )
+    learning_rates: tuple[float, ...] = setting((), "For `list`: one for each epoch.")
+    epochs: int = setting(4, "For `linear`: passes over the frames.", ge=1, le=1000)
+    min_updates: int = setting(200, "For `linear`: a small corpus gets more epochs.", ge=1)
+    max_updates: int = setting(2000, "For `linear`: a large corpus gets fewer.", ge=1)
+    max_epochs: int = setting(30, "For `newbob`.", ge=1, le=1000)
     batch_frames: int = setting(512, "Frames to an update.", ge=1, le=2**20)
-    learning_rate: float = setting(0.004, "AdamW's, at its peak.", gt=0, le=1)
     input_noise: float = setting(0.3, "The deviation of the noise added in training.", ge=0)
+
+    def __post_init__(self) -> None:
+        if (self.learning_schedule == "list") != bool(self.learning_rates):
+            raise ValueError("learning_rates and `learning_schedule: list` go together")
+        if not all(0 < rate <= 1 for rate in self.learning_rates):
+            raise ValueError("each of learning_rates must be above 0, and at most 1")
 
     def members(self) -> list[Step]:
         beside = GaussianStep(iterations=1, weight=self.gaussian_weight)
@@ -78,6 +92,38 @@ class TdnnStep(NetworkStep):
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for layer in self.offsets:
             if not layer or list(layer) != sorted(set(layer)) or max(map(abs, layer)) > 500:
                 raise ValueError(f"offsets must rise, and lie within 500 frames: {list(layer)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MlpStep(NetworkStep):
+    model: Literal["mlp"] = "mlp"
+    hidden: int = like(NetworkStep, "hidden", 256)
+    window: int = setting(9, "The frames that it sees at once.", ge=1, le=501)
+    label_offset: int | None = setting(
+        None, "The frame of the window that it labels, from 0; by default the middle.", ge=0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.label_offset or 0) >= self.window:
+            raise ValueError(
+                f"label_offset {self.label_offset} is outside a window of {self.window}"
+            )
+
+    @property
+    def offsets(self) -> tuple[tuple[int, ...], ...]:
+        before = self.window // 2 if self.label_offset is None else self.label_offset
+        return (tuple(range(-before, self.window - before)),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LstmStep(NetworkStep):
+    model: Literal["lstm"] = "lstm"
+    chunking: ChunkOptions = like(Step, "chunking", _LSTM_CHUNKS)
+    hidden: int = like(NetworkStep, "hidden", 96)
+    learning_rate: float = like(NetworkStep, "learning_rate", 0.008)
+    layers: int = setting(1, "Bidirectional layers.", ge=1, le=8)

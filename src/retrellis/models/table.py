@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from retrellis.models.protocol import Scorer
-from retrellis.models.steps import GaussianStep, Step, TdnnStep
+from retrellis.models.steps import GaussianStep, LstmStep, MlpStep, Step, TdnnStep
 
 
 class ModelType(NamedTuple):
@@ -20,4 +20,6 @@ class ModelType(NamedTuple):
 MODEL_TYPES = {
     "gaussian": ModelType(GaussianStep, "gaussian.Gaussians"),
     "tdnn": ModelType(TdnnStep, "tdnn.Tdnn"),
+    "mlp": ModelType(MlpStep, "mlp.Mlp"),
+    "lstm": ModelType(LstmStep, "lstm.Lstm"),
 }

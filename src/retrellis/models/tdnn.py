@@ -1,22 +1,25 @@
 """A time-delay network: each layer of rectified units sees a few frames of the one below."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 
-from retrellis.models.network import Network
-from retrellis.models.steps import TdnnStep
+from retrellis.models.network import Network, Sizes
+from retrellis.models.steps import MlpStep, TdnnStep
 
 
 class Tdnn(Network):
-    def __init__(self, step: TdnnStep, width: int, num_classes: int) -> None:
-        super().__init__(step, width, num_classes)
+    def __init__(self, step: TdnnStep | MlpStep, sizes: Sizes) -> None:
+        super().__init__(step, sizes)
         self.offsets = step.offsets
-        widths = [width] + [step.hidden] * (len(step.offsets) - 1)
+        widths = [sizes.width] + [step.hidden] * (len(step.offsets) - 1)
         self.layers = nn.ModuleList(
             nn.Linear(len(offsets) * below, step.hidden)
             for offsets, below in zip(step.offsets, widths, strict=True)
         )
-        self.output = nn.Linear(step.hidden, num_classes)
+        self.output = nn.Linear(step.hidden, sizes.num_classes)
 
         # One output needs only a few frames of each layer. `_taps` says which of those each takes.
         needed, self._taps = [0], list[list[int]]()
@@ -27,21 +30,48 @@ class Tdnn(Network):
         self.training_inputs = needed
         self.context = max(-needed[0], 0), max(needed[-1], 0)
 
-    def forward(self, frames: Tensor, outputs: range) -> Tensor:
+    def activate(self, sums: Tensor) -> Tensor:
+        return sums.relu_()
+
+    def layout(self) -> object:
+        return self.offsets, super().layout()
+
+    def forward(self, frames: Tensor, outputs: range, bias: Tensor | None) -> Tensor:
         first, last = outputs[0] + self.training_inputs[0], outputs[-1] + self.training_inputs[-1]
         hidden = frames[:, first : last + 1].to(self.dtype)
-        for layer, offsets in zip(self.layers, self.offsets, strict=True):
-            length = hidden.shape[1] - (offsets[-1] - offsets[0])
-            shifted = [hidden.narrow(1, offset - offsets[0], length) for offset in offsets]
-            hidden = layer(torch.cat(shifted, dim=2) if len(shifted) > 1 else hidden).relu_()
-        logits: Tensor = self.output(hidden[:, :: outputs.step])
-        return logits
+        for number, (layer, offsets) in enumerate(zip(self.layers, self.offsets, strict=True), 1):
+            hidden = _slide(
+                layer, offsets, hidden, outputs.step if number == len(self.layers) else 1
+            )
+            hidden = self.activate(hidden + bias if number == 1 and bias is not None else hidden)
+        return _slide(self.output, (0,), hidden, 1)
 
-    def forward_samples(self, frames: Tensor) -> Tensor:
+    def forward_samples(self, frames: Tensor, bias: Tensor | None) -> Tensor:
         hidden = frames
         for layer, offsets, taps in zip(self.layers, self.offsets, self._taps, strict=True):
             if taps != list(range(hidden.shape[1])):
                 hidden = hidden[:, taps]
-            hidden = layer(hidden.reshape(len(hidden), -1, len(offsets) * hidden.shape[2])).relu()
+            sums = layer(hidden.reshape(-1, len(offsets) * hidden.shape[2]))
+            if layer is self.layers[0] and bias is not None:
+                sums = (sums.view(len(frames), -1, sums.shape[1]) + bias).flatten(0, 1)
+            hidden = self.activate(sums).view(len(frames), -1, sums.shape[1])
         logits: Tensor = self.output(hidden)
         return logits
+
+
+def _slide(layer: nn.Module, offsets: Sequence[int], frames: Tensor, stride: int) -> Tensor:
+    """A linear layer on the frames at `offsets` from each place in (chunks, frames, width).
+
+    As a convolution it copies no frames, and runs in oneDNN, which on some processors is twice as
+    fast as a matrix product. PyTorch sends a kernel of one tap there only if it is dilated.
+    """
+    assert isinstance(layer, nn.Linear)
+    gaps = {later - earlier for earlier, later in pairwise(offsets)}
+    if len(gaps) > 1:
+        length = frames.shape[1] - (offsets[-1] - offsets[0])
+        frames = torch.cat([frames.narrow(1, at - offsets[0], length) for at in offsets], dim=2)
+    kernel = layer.weight.view(layer.out_features, 1, -1, frames.shape[2]).permute(0, 3, 1, 2)
+    image = frames[:, None].permute(0, 3, 1, 2)  # both keep their channels last in memory
+    dilation = gaps.pop() if len(gaps) == 1 else 2
+    sums = nn.functional.conv2d(image, kernel, layer.bias, (1, stride), dilation=(1, dilation))
+    return sums.permute(0, 2, 3, 1)[:, 0]

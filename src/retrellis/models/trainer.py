@@ -1,8 +1,9 @@
-"""The one trainer of all networks: AdamW on cross-entropy, over frames drawn at random."""
+"""The one trainer of all networks: AdamW on cross-entropy, under one of three schedules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, islice
+from copy import deepcopy
+from itertools import chain, count, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,48 +12,116 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim.adamw import adamw
 
-from retrellis.models.protocol import NO_TARGET, Example, TrainingSet
+from retrellis.inference.batcher import compute_outputs
+from retrellis.models.newbob import Newbob
+from retrellis.models.protocol import NO_TARGET, TrainingSet
+from retrellis.models.sampling import Fill, Sampler
 from retrellis.models.steps import NetworkStep
 
 if TYPE_CHECKING:
     from retrellis.models.network import Network
 
-_FILL_FRAMES = 2_000_000  # shuffled together; a larger training set is read anew each epoch
-_PIECE_FRAMES = 256  # a thread's share of a batch
+_PIECE_FRAMES = 256  # the least that is worth a thread
+_MAX_PIECES = 8  # of a batch
 _NOISE_ROWS = 4096  # noise is drawn once and reused, as drawing it costs more than a layer
 _WARM_UP_UPDATES = 30
 
 
-class _Fill:
-    """Utterances end to end, each padded with copies of its first and last frames."""
+def train_network(network: "Network", step: NetworkStep, data: TrainingSet, threads: int) -> None:
+    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
+        trainer = _Trainer(network, step, data, pool, threads)
+        if step.learning_schedule == "linear":
+            wanted = step.epochs * int(data.class_frames.sum()) // step.batch_frames
+            total = min(max(wanted, step.min_updates), step.max_updates)
+            shares = (min((n + 1) / _WARM_UP_UPDATES, 1 - n / total) for n in range(total))
+            batches = chain.from_iterable(trainer.epoch() for _ in count())
+            trainer.run((step.learning_rate * share for share in shares), batches)
+        elif step.learning_schedule == "list":
+            for rate in step.learning_rates:
+                trainer.run(repeat(rate), trainer.epoch())
+        else:
+            newbob, best = Newbob(step.learning_rate), deepcopy(network.state_dict())
+            for _ in range(step.max_epochs):
+                if newbob.rate is None:
+                    break
+                trainer.run(repeat(newbob.rate), trainer.epoch())
+                if newbob.judge(held_out_error(network, step, data, threads)):
+                    best = deepcopy(network.state_dict())
+                network.load_state_dict(best)
 
-    def __init__(self, examples: list[Example], network: "Network") -> None:
-        inputs, outputs = network.training_inputs, network.training_outputs
-        padding = max(-min(inputs), 0), max(*inputs, *outputs)
-        features = [np.pad(one.input.features, (padding, (0, 0)), "edge") for one in examples]
-        targets = [np.pad(one.targets, padding, constant_values=NO_TARGET) for one in examples]
-        self.features = torch.from_numpy(np.concatenate(features)).to(network.device, network.dtype)
-        self.targets = torch.from_numpy(np.concatenate(targets)).to(network.device)
-        self.anchors = np.flatnonzero(np.concatenate(targets) != NO_TARGET)
-        self._inputs = torch.tensor(inputs, device=network.device)
-        self._outputs = torch.tensor(outputs, device=network.device)
 
-    def samples(self, anchors: Tensor) -> tuple[Tensor, Tensor]:
-        rows = (anchors[:, None] + self._inputs).flatten()
-        frames = self.features.index_select(0, rows).view(len(anchors), len(self._inputs), -1)
-        return frames, self.targets[anchors[:, None] + self._outputs]
+def held_out_error(network: "Network", step: NetworkStep, data: TrainingSet, threads: int) -> float:
+    """The percentage of frames whose likeliest class is not their target."""
+    wrong = total = 0
+    for examples in (block() for block in data.held_out):
+        outputs = compute_outputs(network, (one.input for one in examples), step.chunking, threads)
+        for example, scores in zip(examples, outputs, strict=True):
+            targets = example.targets[:: step.chunking.frame_subsampling_factor]
+            guesses = (scores + network.log_priors).argmax(axis=1)
+            wrong += int(np.sum((guesses != targets) & (targets != NO_TARGET)))
+            total += int(np.sum(targets != NO_TARGET))
+    return 100 * wrong / max(total, 1)
 
 
-class _AdamW:
-    """PyTorch's own update. Its optimiser class would add a second of imports to every job."""
+class _Trainer:
+    """A batch is cut into pieces, and their gradients added in order, however many threads work."""
 
-    def __init__(self, weights: list[Tensor]) -> None:
-        self._weights = weights
-        self._means, self._squares = ([torch.zeros_like(one) for one in weights] for _ in range(2))
-        self._steps = [one.new_zeros(()) for one in weights]
+    def __init__(
+        self,
+        network: "Network",
+        step: NetworkStep,
+        data: TrainingSet,
+        pool: ThreadPoolExecutor,
+        threads: int,
+    ) -> None:
+        self._network, self._pool, self._threads = network, pool, threads
+        self._random = np.random.default_rng(data.seed)
+        self._sampler = Sampler(network, data, self._random)
+        self._batch_frames, per_sample = step.batch_frames, len(network.training_outputs)
+        self._batch_size = max(step.batch_frames // per_sample, 1)
+        pieces = min(max(step.batch_frames // _PIECE_FRAMES, 1), _MAX_PIECES)
+        self._piece_size = -(-self._batch_size // (pieces if network.device.type == "cpu" else 1))
+        shape = (
+            _NOISE_ROWS // per_sample + self._piece_size,
+            len(network.training_inputs),
+            data.width,
+        )
+        noise = np.float32(step.input_noise) * self._random.standard_normal(shape, np.float32)
+        self._noise = network.tensor(noise).to(network.dtype)
+        self._weights: list[Tensor] = list(network.parameters())
+        self._means, self._squares = (
+            [torch.zeros_like(w) for w in self._weights] for _ in range(2)
+        )
+        self._steps = [weights.new_zeros(()) for weights in self._weights]
+
+    def epoch(self) -> Iterator[tuple[Fill, Tensor]]:
+        return self._sampler.epoch(self._batch_size)
+
+    def run(self, rates: Iterable[float], batches: Iterable[tuple[Fill, Tensor]]) -> None:
+        for rate, (fill, anchors) in zip(rates, batches, strict=False):
+            pieces = [
+                (fill, piece, int(self._random.integers(len(self._noise) - self._piece_size + 1)))
+                for piece in anchors.split(self._piece_size)
+            ]
+            own = -(-len(pieces) // self._threads)
+            others = [self._pool.submit(self._gradients, *piece) for piece in pieces[own:]]
+            total, *rest = [self._gradients(*piece) for piece in pieces[:own]]
+            for part in (*rest, *(other.result() for other in others)):
+                torch._foreach_add_(total, part)
+            self._update(list(total), rate)
+
+    def _gradients(self, fill: Fill, anchors: Tensor, first_noise: int) -> tuple[Tensor, ...]:
+        network, (frames, ivectors, targets) = self._network, fill.samples(anchors)
+        frames += self._noise[first_noise : first_noise + len(frames)]
+        with network.precision():
+            logits = network.forward_samples(frames, network.bias(ivectors))
+        flat = logits.flatten(0, 1).float(), targets.flatten()
+        loss = cross_entropy(*flat, ignore_index=NO_TARGET, reduction="sum") / self._batch_frames
+        return torch.autograd.grad(loss, self._weights)
 
     @torch.no_grad()
-    def update(self, gradients: list[Tensor], rate: float) -> None:
+    def _update(self, gradients: list[Tensor], rate: float) -> None:
+        """PyTorch's own update. Its optimiser class would add a second of imports to every job."""
         adamw(
             *(self._weights, gradients, self._means, self._squares, [], self._steps),
             fused=True,
@@ -64,65 +133,3 @@ class _AdamW:
             eps=1e-8,
             maximize=False,
         )
-
-
-def train_network(network: "Network", step: NetworkStep, data: TrainingSet, threads: int) -> None:
-    """The learning rate rises quickly, then falls in a straight line to nothing."""
-    random = np.random.default_rng(data.seed)
-    wanted = step.epochs * int(data.class_frames.sum()) // step.batch_frames
-    num_updates = min(max(wanted, step.min_updates), step.max_updates)
-    per_sample = len(network.training_outputs)
-    batch_size = max(step.batch_frames // per_sample, 1)
-    piece_size = max(_PIECE_FRAMES // per_sample, 1) if network.device.type == "cpu" else batch_size
-    shape = _NOISE_ROWS // per_sample + piece_size, len(network.training_inputs), data.width
-    noise = torch.from_numpy(step.input_noise * random.standard_normal(shape, np.float32))
-    noise = noise.to(network.device, network.dtype)
-    weights: list[Tensor] = list(network.parameters())
-
-    def gradients(fill: _Fill, anchors: Tensor, first_noise: int) -> tuple[Tensor, ...]:
-        frames, targets = fill.samples(anchors)
-        with network.precision():
-            logits = network.forward_samples(frames.add_(noise[first_noise:][: len(frames)]))
-        flat = logits.flatten(0, 1).float(), targets.flatten()
-        loss = cross_entropy(*flat, ignore_index=NO_TARGET, reduction="sum") / step.batch_frames
-        return torch.autograd.grad(loss, weights)
-
-    optimiser = _AdamW(weights)
-    batches = islice(_batches(network, data, batch_size, random), num_updates)
-    with ThreadPoolExecutor(max(threads - 1, 1)) as pool:
-        for update, (fill, anchors) in enumerate(batches):
-            pieces = [
-                (fill, piece, int(random.integers(len(noise) - piece_size + 1)))
-                for piece in anchors.split(piece_size)
-            ]
-            own = -(-len(pieces) // threads)
-            others = [pool.submit(gradients, *piece) for piece in pieces[own:]]
-            total, *rest = [gradients(*piece) for piece in pieces[:own]]
-            for part in (*rest, *(other.result() for other in others)):
-                torch._foreach_add_(total, part)
-            share = min((update + 1) / _WARM_UP_UPDATES, 1 - update / num_updates)
-            optimiser.update(list(total), step.learning_rate * share)
-
-
-def _batches(
-    network: "Network", data: TrainingSet, size: int, random: np.random.Generator
-) -> Iterator[tuple[_Fill, Tensor]]:
-    """Anchors for each batch, epoch after epoch."""
-    fits = data.class_frames.sum() <= _FILL_FRAMES
-    kept = list(_fills(network, data, random)) if fits else None
-    for _ in count():
-        for fill in kept or _fills(network, data, random):
-            anchors = random.permutation(fill.anchors)
-            anchors = anchors[: max(len(anchors) // len(network.training_outputs), 1)]
-            for batch in torch.from_numpy(anchors).to(network.device).split(size):
-                yield fill, batch
-
-
-def _fills(network: "Network", data: TrainingSet, random: np.random.Generator) -> Iterator[_Fill]:
-    examples: list[Example] = []
-    for number, block in enumerate(random.permutation(len(data.blocks)), 1):
-        examples += [one for one in data.blocks[block]() if np.any(one.targets != NO_TARGET)]
-        is_full = sum(len(one.targets) for one in examples) >= _FILL_FRAMES
-        if examples and (is_full or number == len(data.blocks)):
-            yield _Fill(examples, network)
-            examples = []

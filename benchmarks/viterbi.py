@@ -1,0 +1,107 @@
+"""Time our exact Viterbi search beside Kaldi's align-compiled-mapped with its default beam.
+
+Both read the same scores from an archive, and search the same graphs: those of a finished run.
+Kaldi's time is its whole command's; ours includes reading the scores, but not starting Python.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from measure import measure, peer_environment
+
+from retrellis.alignment.model_file import load
+from retrellis.experiment.dataset import Dataset
+from retrellis.experiment.plan import Plan
+from retrellis.formats.kaldi_ark import ArkWriter, read_ark
+from retrellis.hmm.band import full_band
+from retrellis.hmm.graph import Graph, expand
+from retrellis.hmm.viterbi import viterbi
+from retrellis.inference.batcher import compute_outputs
+
+ACOUSTIC_SCALE = 0.1  # Kaldi's recipes' and about ours; it decides how much its beam prunes
+
+
+def as_fst(graph: Graph) -> Iterator[str]:
+    """OpenFst text. With one state to a Kaldi phone, transition id 2c + 1 reads class c."""
+    states = range(len(graph.classes))
+    arcs = [(-1, state, graph.initial[state]) for state in states]
+    arcs += [(state, state, 0.0) for state in states]
+    arcs += [(state - 1, state, graph.step[state]) for state in states]
+    arcs += zip(graph.jump_sources, graph.jump_targets, graph.jump_weights, strict=True)
+    for source, target, weight in arcs:
+        if weight > -np.inf:
+            yield f"{source + 1} {target + 1} {2 * graph.classes[target] + 1} 0 {-weight}\n"
+    yield from (f"{s + 1} {-graph.final[s]}\n" for s in states if graph.final[s] > -np.inf)
+
+
+def write_inputs(results: Path, folder: Path) -> tuple[dict[str, Graph], int]:
+    """Returns the graphs, and the number of classes."""
+    dataset = Dataset(Plan.load(results.parent / "work" / results.name / "plan.json"))
+    aligner, graphs = load(results / "model.safetensors"), dict[str, Graph]()
+    assert aligner.lexicon is not None
+    with (folder / "scores.ark").open("wb") as ark, (folder / "graphs.txt").open("w") as fsts:
+        for block in dataset.blocks:
+            items = dataset.items(block)
+            scores = compute_outputs(aligner, dataset.inputs(block, items), aligner.chunking)
+            for item, matrix in zip(items, scores, strict=True):
+                graph = expand(
+                    aligner.spec.graph(item.words or [], aligner.lexicon), aligner.topology
+                )
+                if graph.classes.max() < matrix.shape[1]:  # it has no garbage
+                    graphs[key := f"u{len(graphs):06}"] = graph
+                    ArkWriter(ark).write(key, matrix / np.float32(ACOUSTIC_SCALE))
+                    fsts.write(f"{key} \n{''.join(as_fst(graph))}\n")
+    return graphs, aligner.spec.num_classes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kaldi", type=lambda path: Path(path).absolute(), help="its bin folder")
+    parser.add_argument("results", type=Path, help="such as results/exp")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder, peer = Path(name), peer_environment(given.kaldi)
+        graphs, num_classes = write_inputs(given.results, folder)
+        phones = " ".join(str(phone + 1) for phone in range(num_classes))
+        (folder / "topo").write_text(
+            f"<Topology> <TopologyEntry> <ForPhones> {phones} </ForPhones> <State> 0 <PdfClass> 0 "
+            "<Transition> 0 0.5 <Transition> 1 0.5 </State> <State> 1 </State> </TopologyEntry> "
+            "</Topology>"
+        )
+        measure(["gmm-init-mono", "topo", "1", "mono.mdl", "tree"], folder, peer)
+        measure(["fstcopy", "ark,t:graphs.txt", "ark:graphs.ark"], folder, peer)
+        scales = [
+            "--transition-scale=0",
+            "--self-loop-scale=0",
+            f"--acoustic-scale={ACOUSTIC_SCALE}",
+        ]
+        files = ["mono.mdl", "ark:graphs.ark", "ark:scores.ark", "ark:ali.ark"]
+        kaldi = min(
+            measure(["align-compiled-mapped", *scales, *files], folder, peer) for _ in range(2)
+        )
+
+        seconds = []
+        for _ in range(2):
+            start, paths = time.perf_counter(), {}
+            for key, scores in read_ark(folder / "scores.ark"):
+                graph, scaled = (
+                    graphs[key],
+                    np.float32(ACOUSTIC_SCALE) * scores.astype(np.float32, copy=False),
+                )
+                paths[key] = graph.classes[
+                    viterbi(graph, [scaled], full_band(graph, len(scores))).states
+                ]
+            seconds.append(time.perf_counter() - start)
+        same = np.concatenate([ids // 2 == paths[key] for key, ids in read_ark(folder / "ali.ark")])
+    print(f"{len(same)} frames, {same.mean():.2%} alike")
+    print(
+        f"Kaldi {kaldi.wall:.2f} s, retrellis {min(seconds):.2f} s: {kaldi.wall / min(seconds):.1f}x"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+# Frame scores from the last model, for the corpus and for further sets.
+
+
+rule check_set:
+    input:
+        stamp=lambda wildcards: stamps[f"set-{wildcards.name}"],
+        dataset=layout.dataset,
+        features=lambda wildcards: features(plan.sets[wildcards.name]),
+    output:
+        dataset=layout.set_dataset("{name}"),
+    log:
+        layout.logs / "check_set_{name}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: MOST_THREADS
+    resources:
+        mem_mb=memory(2000),
+    message:
+        "Checking the set {wildcards.name}"
+    shell:
+        experiment.command("check_set.py", "name")
+
+
+rule infer:
+    input:
+        stamp=lambda wildcards: stamps[f"scores-{wildcards.name}"],
+        model=layout.file(LAST, MODEL),
+        dataset=layout.set_dataset("{name}"),
+        features=lambda wildcards: features(plan.sets[wildcards.name], wildcards.shard),
+    output:
+        files=[temp(path) for path in layout.score_shard("{name}", "{shard}", "{total}")],
+    log:
+        layout.logs / "infer_{name}_{shard}of{total}.log",
+    conda:
+        ENVIRONMENT
+    threads: MOST_THREADS
+    resources:
+        mem_mb=memory(2000),
+        gpu=gpus,
+    message:
+        "Scoring the set {wildcards.name}"
+    shell:
+        experiment.command("infer_shard.py", "name", "shard")
+
+
+rule join_scores:
+    input:
+        shards=score_shards,
+        dataset=layout.set_dataset("{name}"),
+    output:
+        files=score_files("{name}"),
+    log:
+        layout.logs / "join_scores_{name}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1000),
+    message:
+        "Writing the scores of the set {wildcards.name}"
+    shell:
+        experiment.command("join_scores.py", "name")

@@ -1,0 +1,116 @@
+"""Frame scores for a decoder: a model's posteriors, by state or summed to phones."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from retrellis.formats.scores import SCORE_FORMATS, Scored
+from retrellis.inference.batcher import Batch, Input, Matrix, stream_outputs
+from retrellis.inference.planner import ChunkOptions
+
+if TYPE_CHECKING:
+    from retrellis.alignment.aligner import Aligner
+
+    ScoreFormatName = str
+else:
+    ScoreFormatName = Literal[tuple(SCORE_FORMATS)]
+
+_AS_TRAINED = "Kaldi's option. By default, the model's own."
+
+
+class ScoreOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format: ScoreFormatName = Field(default="ark", description="ark, ark-text, pfile, lna8 or npz.")
+    scores: Literal["log-posteriors", "posteriors", "scaled-likelihoods"] = Field(
+        default="log-posteriors",
+        description="`posteriors` is `apply_exp`, as lna8 always is; the last is `use_priors`.",
+    )
+    level: Literal["states", "phones"] = Field(
+        default="states", description="A column for each state, or their sum for each phone."
+    )
+    use_priors: bool = Field(default=False, description="First, subtract the log priors.")
+    acoustic_scale: float = Field(default=1.0, gt=0, description="Second, multiply by this.")
+    apply_exp: bool = Field(default=False, description="Last, exponentiate.")
+    precision: Literal["auto", "float32", "bfloat16"] = Field(
+        default="float32", description="bfloat16 is faster, but moves posteriors by about 1%."
+    )
+    frames_per_chunk: int | None = Field(default=None, ge=1, description=_AS_TRAINED)
+    frame_subsampling_factor: int | None = Field(default=None, ge=1, description=_AS_TRAINED)
+    extra_left_context: int | None = Field(default=None, ge=0, description=_AS_TRAINED)
+    extra_right_context: int | None = Field(default=None, ge=0, description=_AS_TRAINED)
+    extra_left_context_initial: int | None = Field(default=None, description=_AS_TRAINED)
+    extra_right_context_final: int | None = Field(default=None, description=_AS_TRAINED)
+    ensure_exact_final_context: bool | None = Field(default=None, description=_AS_TRAINED)
+    minibatch_size: int | None = Field(default=None, ge=1, description=_AS_TRAINED)
+    edge_minibatch_size: int | None = Field(default=None, ge=1, description=_AS_TRAINED)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.format == "lna8" and (self.divides or self.acoustic_scale != 1):
+            raise ValueError("lna8 holds plain posteriors; choose another format for these scores")
+        self.chunking(ChunkOptions())
+        return self
+
+    @property
+    def divides(self) -> bool:
+        return self.use_priors or self.scores == "scaled-likelihoods"
+
+    @property
+    def exponentiates(self) -> bool:
+        return self.apply_exp or self.scores == "posteriors" or self.format == "lna8"
+
+    def chunking(self, own: ChunkOptions) -> ChunkOptions:
+        given = {name: getattr(self, name) for name in vars(own)}
+        return replace(own, **{name: value for name, value in given.items() if value is not None})
+
+
+class ScoreModel:
+    """The aligner's main scorer alone, with the output that the options ask for."""
+
+    def __init__(self, aligner: "Aligner", options: ScoreOptions) -> None:
+        spec, self._options = aligner.spec, options
+        self._scorer, self.chunking = aligner.members[0].scorer, options.chunking(aligner.chunking)
+        self.context = self._scorer.context
+        self._states = spec.states_per_phone if options.level == "phones" else 1
+        self._log_priors = self._summed(self._scorer.log_priors)
+        self.priors: Matrix = np.exp(self._log_priors)
+        self.columns = list(spec.phoneset)
+        if len(self.priors) > len(self.columns):
+            states = range(spec.states_per_phone)
+            self.columns = [f"{phone}#{state}" for phone in spec.phoneset for state in states]
+
+    def score(self, batch: Batch) -> Matrix:
+        scores = self._summed(self._scorer.log_posteriors(batch))
+        if self._options.divides:
+            scores -= self._log_priors
+        if self._options.acoustic_scale != 1:
+            scores *= np.float32(self._options.acoustic_scale)
+        if self._options.exponentiates:
+            np.exp(scores, out=scores)
+        return scores
+
+    def stream(self, inputs: Iterable[tuple[str, Input]], threads: int) -> Iterator[Scored]:
+        waiting = deque[tuple[str, int]]()
+
+        def unnamed() -> Iterator[Input]:
+            for id, input in inputs:
+                waiting.append((id, self.chunking.num_output_frames(len(input.features))))
+                yield input
+
+        stream = stream_outputs(self, unnamed(), self.chunking, threads)
+        for _, pieces in groupby(stream, key=lambda piece: piece[0]):
+            yield Scored(*waiting.popleft(), (rows for _, rows in pieces))
+
+    def _summed(self, logs: Matrix) -> Matrix:
+        """Over each phone's states, if phones are wanted."""
+        if self._states == 1:
+            return logs
+        states = [logs[..., state :: self._states] for state in range(self._states)]
+        peaks = np.maximum.reduce(states)
+        return np.asarray(peaks + np.log(sum(np.exp(one - peaks) for one in states)))

@@ -1,0 +1,108 @@
+"""`retrellis infer`: a saved model's frame scores, from recordings or an archive to an archive."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic import ValidationError
+
+from retrellis.alignment.model_file import load
+from retrellis.alignment.scoring import ScoreModel, ScoreOptions
+from retrellis.errors import RetrellisError
+from retrellis.experiment.config import Config
+from retrellis.experiment.inputs import Inputs
+from retrellis.experiment.streaming import InputStream
+from retrellis.experiment.validation import refuse
+from retrellis.files import write_text
+from retrellis.formats.label_folders import suffix_of
+from retrellis.formats.quicknet import format_priors
+from retrellis.formats.scores import SCORE_FORMATS, Scored
+from retrellis.formats.streams import STANDARD_STREAM, Outputs, is_stream
+from retrellis.formats.table import write_table
+
+_SPECIFIER = re.compile(r"((?:ark|scp)(?:,[a-z]+)*):(.+)")  # as Kaldi's programs take them
+
+
+def infer(
+    model: Path,
+    input: str,
+    output: str,
+    given: dict[str, Any],
+    *,
+    device: str,
+    cores: int,
+    allow_commands: bool,
+) -> None:
+    """`given` holds the options that were set: those of `ScoreOptions`, and those of `Inputs`."""
+    (_, source), (kind, target) = _split(input), _split(output)
+    source = Path("/dev/stdin") if source == STANDARD_STREAM else source
+    paths = {
+        key: _split(value)[1] if isinstance(value, str) else value
+        for key, value in given.items()
+        if key in Inputs.model_fields
+    }
+    chosen = {key: value for key, value in given.items() if key not in paths}
+    chosen["format"] = chosen.get("format") or _format_of(kind, target)
+    try:
+        options, inputs = ScoreOptions.model_validate(chosen), Inputs.model_validate(paths)
+    except ValidationError as cause:
+        refuse(cause)
+    for mistake in inputs.ivector_mistakes():
+        raise RetrellisError(mistake)
+    for path in (model, source, *(path for _, path in inputs.input_files())):
+        if not is_stream(target) and target.exists() and target.samefile(path):
+            raise RetrellisError(f"the output would replace the input {path}")
+
+    aligner = load(model, device=device, precision=options.precision)
+    scorer, format = ScoreModel(aligner, options), SCORE_FORMATS[options.format]
+    stream = InputStream(source, aligner.spec, inputs, allow_commands=allow_commands, threads=cores)
+    ids: list[str] = []
+
+    def scored() -> Iterator[Scored]:
+        for one in scorer.stream(stream, cores):
+            ids.append(one.id)
+            yield one
+        for id, reason in stream.rejected.items():
+            click.echo(f"left out: {id}: {reason}", err=True)
+        if not ids:
+            raise RetrellisError(f"{input} holds nothing that can be scored")
+        if stream.rejected and stream.is_archive and not format.has_ids:
+            problem = f"{options.format} has no ids, so the later utterances would shift"
+            raise RetrellisError(f"{problem}; fix those left out, or write an ark or npz")
+
+    with Outputs() as outputs, outputs.open(target, seekable=format.seeks) as file:
+        format.write(file, scored(), len(scorer.columns))
+    if not is_stream(target):
+        write_text(Path(f"{target}.priors"), format_priors(scorer.priors))
+        write_text(Path(f"{target}.columns"), "".join(f"{name}\n" for name in scorer.columns))
+        write_text(Path(f"{target}.ids"), "".join(f"{id}\n" for id in ids))
+        (table := Path(f"{target}.rejected.tsv")).unlink(missing_ok=True)
+        if stream.rejected:
+            write_table(table, ("id", "reason"), stream.rejected.items())
+    click.echo(f"{len(ids)} utterances scored, {len(stream.rejected)} left out.", err=True)
+    if len(stream.rejected) > Config().max_rejected * (len(ids) + len(stream.rejected)):
+        raise RetrellisError(f"More than {Config().max_rejected:.0%} of the inputs were left out.")
+
+
+def _split(name: str) -> tuple[str, Path]:
+    """What precedes the colon in such as `ark,t:out.txt`, and the path."""
+    kind, path = match.groups() if (match := _SPECIFIER.fullmatch(name)) else ("", name)
+    if (
+        path.strip().endswith("|")
+        or path.strip().startswith("|")
+        or {"ark", "scp"} <= {*kind.split(",")}
+    ):
+        raise RetrellisError(f"{name}: give one file, or - and use the shell's own pipe")
+    return kind, Path(path)
+
+
+def _format_of(kind: str, target: Path) -> str:
+    if kind or target == STANDARD_STREAM:
+        return "ark-text" if "t" in kind.split(",") else "ark"
+    for name, format in SCORE_FORMATS.items():
+        if suffix_of(target) in format.suffixes:
+            return name
+    choices = ", ".join(SCORE_FORMATS)
+    raise RetrellisError(f"cannot tell a format from the name {target}; give --format: {choices}")

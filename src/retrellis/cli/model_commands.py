@@ -1,0 +1,157 @@
+"""The commands that use a saved model, and those that exchange one with QuickNet."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from retrellis.errors import RetrellisError
+from retrellis.parallel import ONE_THREAD_EACH
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+_PRECISIONS = click.Choice(["auto", "float32", "bfloat16"])
+_SWITCHES = ("--use-priors", "--apply-exp", "--ensure-exact-final-context")
+
+
+def _shared_options(command: Any) -> Any:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for option in (
+        click.option(
+            "--allow-commands", is_flag=True, help="Run the shell commands in .scp files."
+        ),
+        click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N."),
+        click.option("--cores", type=click.IntRange(1), default=cores, help="By default, all."),
+        click.option("--online-ivector-period", type=int, help="The frames to one of their rows."),
+        click.option("--online-ivectors", metavar="FILE", help="A matrix for each utterance."),
+        click.option("--utt2spk", metavar="FILE", help="Each utterance's speaker."),
+        click.option("--ivectors", metavar="FILE", help="One for each utterance or speaker."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("model", type=_FILE)
+@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--lexicon", type=_FILE, help="Words to add to the model's own, or to replace them.")
+@click.option("--precision", type=_PRECISIONS, default="auto")
+@_shared_options
+def align(out: Path, cores: int, **settings: Any) -> None:
+    """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
+    os.environ.update(ONE_THREAD_EACH)
+    from retrellis.experiment.config import Config
+    from retrellis.experiment.direct import align_corpus
+    from retrellis.experiment.workflow import describe_outcome
+
+    summary, kept = align_corpus({k: v for k, v in settings.items() if v is not None}, out, cores)
+    click.echo(f"{describe_outcome(summary, kept, out)}\nThe TextGrids are in {out}")
+    if summary["rejected"] > Config().max_rejected * summary["inputs"]:
+        raise RetrellisError(f"More than {Config().max_rejected:.0%} of the inputs were left out.")
+
+
+class _KaldiSwitches(click.Command):
+    """As in Kaldi, a switch may stand alone, or be given as --name=true or --name=false."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, [f"{one}=true" if one in _SWITCHES else one for one in args])
+
+
+@click.command(cls=_KaldiSwitches)
+@click.argument("model", type=_FILE)
+@click.argument("input")
+@click.argument("output")
+@click.option("--format", help="ark, ark-text, pfile, lna8 or npz. By default, OUTPUT's suffix.")
+@click.option("--scores", help="log-posteriors (the default), posteriors or scaled-likelihoods.")
+@click.option("--level", help="states (the default), or phones for the sum of each one's states.")
+@click.option("--use-priors", type=bool, help="First, subtract the log priors.")
+@click.option("--acoustic-scale", type=float, help="Second, multiply by this.")
+@click.option("--apply-exp", type=bool, help="Last, exponentiate.")
+@click.option("--frames-per-chunk", type=int)
+@click.option("--frame-subsampling-factor", type=int)
+@click.option("--extra-left-context", type=int)
+@click.option("--extra-right-context", type=int)
+@click.option("--extra-left-context-initial", type=int)
+@click.option("--extra-right-context-final", type=int)
+@click.option("--ensure-exact-final-context", type=bool)
+@click.option("--minibatch-size", type=int)
+@click.option("--edge-minibatch-size", type=int)
+@click.option("--precision", type=_PRECISIONS, help="By default, float32.")
+@click.option("--utterances", metavar="FILE", help="A pfile's ids, and perhaps speakers.")
+@_shared_options
+def infer(
+    model: Path,
+    input: str,
+    output: str,
+    device: str,
+    cores: int,
+    allow_commands: bool,
+    **options: Any,
+) -> None:
+    """Write MODEL's frame scores for INPUT: a recording, a folder, a pfile, an ark or an scp.
+
+    The options for chunks are Kaldi's, and default to those that the model was trained with.
+    """
+    os.environ.update(ONE_THREAD_EACH)
+    from retrellis.cli.infer import infer
+
+    given = {name: value for name, value in options.items() if value is not None}
+    infer(model, input, output, given, device=device, cores=cores, allow_commands=allow_commands)
+
+
+@click.command("import-quicknet")
+@click.argument("weights", type=_FILE)
+@click.argument("norms", type=_FILE)
+@click.argument("model", type=_NEW_FILE)
+@click.option("--phoneset", type=_FILE, help="By default, the outputs are named by number.")
+@click.option("--priors", type=_FILE, help="By default, all are equal.")
+@click.option("--label-offset", type=click.IntRange(0), help="By default, the window's middle.")
+@click.option("--frame-shift", type=click.FloatRange(1e-4, 1), help="Seconds; by default 0.01.")
+def import_quicknet(
+    model: Path, label_offset: int | None, frame_shift: float | None, **files: Path | None
+) -> None:
+    """Make a MODEL from QuickNet's WEIGHTS (rap3, or MATLAB if named .mat) and NORMS."""
+    from retrellis.alignment.model_file import save_aligner
+    from retrellis.alignment.quicknet import import_net
+    from retrellis.experiment.config import DEFAULT_FRAME_SHIFT, Config
+
+    given = {name: path for name, path in files.items() if path is not None}
+    _refuse_repeats(model, *given.values())
+    shift = frame_shift or DEFAULT_FRAME_SHIFT
+    save_aligner(import_net(given, label_offset, shift, Config().pause_weight), model)
+
+
+@click.command("export-quicknet")
+@click.argument("model", type=_FILE)
+@click.argument("weights", type=_NEW_FILE)
+@click.argument("norms", type=_NEW_FILE)
+@click.option("--priors", type=_NEW_FILE, help="Write the priors too.")
+def export_quicknet(model: Path, weights: Path, norms: Path, priors: Path | None) -> None:
+    """Write an mlp MODEL as QuickNet's WEIGHTS (rap3, or MATLAB if named .mat) and NORMS."""
+    import numpy as np
+
+    from retrellis.alignment.model_file import load
+    from retrellis.alignment.quicknet import export_net
+    from retrellis.files import write_text
+    from retrellis.formats.quicknet import format_priors, write_norms, write_weights
+
+    _refuse_repeats(model, weights, norms, *filter(None, [priors]))
+    aligner = load(model, device="cpu")
+    net, scaling = export_net(aligner)
+    write_weights(weights, net)
+    write_norms(norms, scaling)
+    if priors is not None:
+        write_text(priors, format_priors(np.exp(aligner.members[0].scorer.log_priors)))
+    (hidden, inputs), width = net.hidden.shape, len(scaling.means)
+    click.echo(
+        f"ftr1_ftr_count={width} window_extent={inputs // width} ftr1_window_len={inputs // width} "
+        f"hardtarget_window_offset={aligner.members[0].scorer.context[0]} mlp3_input_size={inputs} "
+        f"mlp3_hidden_size={hidden} mlp3_output_size={len(net.output)}"
+    )
+
+
+def _refuse_repeats(*paths: Path) -> None:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise RetrellisError("one file is named twice, so it would be overwritten")

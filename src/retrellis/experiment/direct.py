@@ -1,0 +1,87 @@
+"""The rules' functions in order, in this process, for work too small to be worth a workflow."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from retrellis.errors import RetrellisError
+from retrellis.experiment import (
+    aligning,
+    checks,
+    exporting,
+    given_labels,
+    merging,
+    publishing,
+    starting,
+    store,
+)
+from retrellis.experiment.drafting import Draft
+from retrellis.experiment.job import Job
+from retrellis.experiment.ledger import Publisher
+from retrellis.experiment.lineage import read_summary
+from retrellis.experiment.naming import SUMMARY, Iteration
+from retrellis.experiment.plan import Plan
+from retrellis.experiment.result_names import FINDINGS, LEDGER, REJECTED, TABLE, TEXTGRIDS
+from retrellis.experiment.validation import validate
+from retrellis.parallel import ordered_map
+
+
+class Direct:
+    def __init__(self, settings: dict[str, Any], threads: int = 1) -> None:
+        draft = Draft(validate(settings))
+        draft.save()
+        self.plan, self._threads = Plan.load(draft.plan.layout.plan), threads
+
+    def call(self, function: Callable[[Job], None], **wildcards: object) -> None:
+        values = {name: str(value) for name, value in wildcards.items()}
+        function(Job(self.plan, self._threads, values, is_quiet=True))
+
+    def check(self) -> None:
+        if self.plan.config.labels:
+            self.call(given_labels.convert_labels)
+        if self.plan.archive is None:
+            self.call(checks.check_inputs)
+            self.compute_features([block.name for block in self.plan.blocks])
+        self.call(checks.check_conformance)
+
+    def compute_features(self, blocks: list[str]) -> None:
+        list(
+            ordered_map(
+                lambda one: self.call(store.compute_features, block=one), blocks, self._threads
+            )
+        )
+
+    def relabel(self, iteration: Iteration | None = None) -> None:
+        """With the model of this iteration, or of the start."""
+        wildcards = iteration._asdict() if iteration else {}
+        for shard in range(len(self.plan.shards)):
+            self.call(aligning.align_shard, shard=shard, **wildcards)
+        self.call(merging.merge, **wildcards)
+
+
+def align_corpus(
+    settings: dict[str, Any], out: Path, threads: int
+) -> tuple[dict[str, Any], list[str]]:
+    """Put TextGrids and tables below `out`. Returns the summary, and the edited files kept."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".retrellis-", dir=out) as basedir:
+        fixed = {"basedir": basedir, "schedule": [], "max_rejected": 1}
+        run = Direct(settings | fixed, threads)
+        results = run.plan.layout.results
+        try:
+            run.check()
+        except RetrellisError as cause:  # its last line names a table that is about to vanish
+            raise RetrellisError(str(cause).partition("\nThe checks found")[0]) from None
+        run.call(starting.take_saved_model)
+        run.relabel()
+        run.call(exporting.export)
+        run.call(publishing.publish)
+        grids = sorted(path for path in (results / TEXTGRIDS).rglob("*") if path.is_file())
+        files = {path.relative_to(results / TEXTGRIDS): path for path in grids}
+        files |= {Path(name): results / name for name in (TABLE, REJECTED, FINDINGS)}
+        with Publisher(out / LEDGER, removes_others=False) as publisher:
+            for name, path in files.items():
+                with publisher.open(out / name) as stream:
+                    stream.write(path.read_bytes())
+        return read_summary(results / SUMMARY), publisher.kept

@@ -1,0 +1,158 @@
+"""A model's inputs straight from recordings or an archive, one utterance at a time."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from retrellis.alignment.spec import Spec
+from retrellis.corpus.archive import is_pfile
+from retrellis.corpus.audio import SUFFIXES, AudioError, AudioReader
+from retrellis.corpus.file_cache import FileCache
+from retrellis.corpus.findings import Finding, Severity
+from retrellis.corpus.folder import list_folder, whole_recording
+from retrellis.corpus.kaldi_dir import list_recordings
+from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
+from retrellis.errors import FormatError, RetrellisError
+from retrellis.experiment.census import no_ivector
+from retrellis.experiment.inputs import Inputs
+from retrellis.experiment.inventory import feature_archive, within_limit
+from retrellis.experiment.side_inputs import checked_ivectors, open_ivectors, require_ivectors
+from retrellis.experiment.store import describe_bad_values
+from retrellis.features.normalise import Moments
+from retrellis.formats.kaldi_ark import read_ark
+from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
+from retrellis.formats.kaldi_scp import load, read_scp
+from retrellis.formats.label_folders import suffix_of
+from retrellis.formats.pfile import Pfile
+from retrellis.formats.streams import is_stream
+from retrellis.inference.batcher import Input, Matrix
+from retrellis.parallel import ordered_map
+
+Raw = tuple[str, Matrix | str]  # an id, with its features or the reason why it has none
+
+
+class InputStream:
+    """Where speakers are known and the model wants them, the input is read twice."""
+
+    def __init__(
+        self, path: Path, spec: Spec, inputs: Inputs, *, allow_commands: bool, threads: int
+    ) -> None:
+        """`inputs` gives the i-vectors, and `utterances` the ids and speakers of an archive."""
+        self._spec, self._inputs, self._threads = spec, inputs, threads
+        self.rejected: dict[str, str] = {}  # by id, the reason
+        self.speakers: dict[str, str] = {}  # by id
+        require_ivectors(inputs, spec.ivector_width)
+        self._ivectors = open_ivectors(inputs, allow_commands)
+        archive = self._find_archive(path)
+        self.is_archive = archive is not None
+        if (table := inputs.utterances or inputs.utt2spk) is not None:
+            self.speakers = read_id_table(table)[0]
+        elif path.is_dir() and (path / "utt2spk").is_file():
+            self.speakers = read_id_table(path / "utt2spk")[0]
+        self._read: Callable[[], Iterator[Raw]]
+        if archive is None:
+            self._read = partial(self._compute, self._list_audio(path, allow_commands))
+        else:
+            self._read = partial(self._read_archive, archive, allow_commands)
+        self.needs_two_passes = spec.per_speaker and any(self.speakers.values())
+
+    def __iter__(self) -> Iterator[tuple[str, Input]]:
+        spec, period, moments = self._spec, self._inputs.online_ivector_period, dict[str, Moments]()
+        for id, features in self._usable() if self.needs_two_passes else ():
+            if speaker := self.speakers.get(id):
+                moments[speaker] = spec.moments_of(features).plus(moments.get(speaker))
+        for id, features in self._usable():
+            speaker, ivectors = self.speakers.get(id, ""), None
+            if self._ivectors is not None:
+                [rows] = self._ivectors.rows([(id, speaker)])
+                if rows is None:
+                    self.rejected[id] = no_ivector(self._ivectors.path)
+                    continue
+                try:
+                    ivectors = checked_ivectors(rows, period, len(features), spec.ivector_width)
+                except RetrellisError as cause:
+                    raise FormatError(self._ivectors.path, f"utterance {id}", str(cause)) from None
+            yield id, spec.input(features, moments.get(speaker), ivectors)
+
+    def _usable(self) -> Iterator[tuple[str, Matrix]]:
+        for id, features in self._read():
+            if isinstance(features, str):
+                self.rejected[id] = features
+            else:
+                yield id, features
+
+    def _find_archive(self, path: Path) -> Path | None:
+        if path.is_dir():
+            return feature_archive(Inputs(corpus=path), wants_audio=self._spec.preproc is not None)
+        return None if path.suffix.lower() in SUFFIXES else path
+
+    def _list_audio(self, path: Path, allow_commands: bool) -> list[Utterance]:
+        if self._spec.preproc is None:
+            raise RetrellisError(f"{path}: the model is for ready-made features, not recordings")
+        cache = FileCache(None)
+        if not path.is_dir():
+            try:
+                listing = Listing([Utterance(path.stem, 0, "", None, whole_recording(path, cache))])
+            except AudioError as cause:
+                raise FormatError(path, None, str(cause)) from None
+        elif is_data_dir(path):
+            listing = list_recordings(read_data_dir(path), cache, allow_commands=allow_commands)
+        else:
+            listing = list_folder(path, cache, transcripts=False, passing=path.parent)
+        listing = within_limit(listing)
+        self.speakers = {one.id: one.speaker for one in listing.utterances} | self.speakers
+        usable = {one.id for one in listing.utterances}
+        for finding in (one for one in listing.findings if one.subject not in usable):
+            self._note(finding)
+        return listing.utterances
+
+    def _note(self, finding: Finding) -> None:
+        if finding.severity is Severity.ERROR:
+            raise RetrellisError(str(finding))
+        self.rejected[finding.subject] = finding.problem
+
+    def _compute(self, utterances: list[Utterance]) -> Iterator[Raw]:
+        preproc = self._spec.preproc
+        assert preproc is not None
+
+        def compute(one: Utterance) -> Raw:
+            assert isinstance(one.source, AudioSpan)
+            try:
+                return one.id, preproc.features(AudioReader(preproc.sample_rate).read(one.source))
+            except AudioError as cause:
+                return one.id, str(cause)
+
+        return ordered_map(compute, utterances, self._threads)
+
+    def _read_archive(self, path: Path, allow_commands: bool) -> Iterator[Raw]:
+        if is_stream(path) and self.needs_two_passes:
+            raise RetrellisError(
+                "speakers are normalised in a first pass, so give a file, not a pipe"
+            )
+        entries: Iterator[tuple[str, np.ndarray]]
+        if not is_stream(path) and is_pfile(path):
+            pfile = Pfile(path)
+            if self._inputs.utterances and len(self.speakers) != len(pfile):
+                counts = f"{len(self.speakers)} ids, but {path} has {len(pfile)} utterances"
+                raise FormatError(self._inputs.utterances, None, f"it has {counts}")
+            ids = iter(self.speakers) if self._inputs.utterances else map(str, count())
+            entries = zip(ids, map(pfile.features, range(len(pfile))), strict=False)
+        elif suffix_of(path) == ".scp":
+            entries = ((id, load(at, allow_commands=allow_commands)) for id, at in read_scp(path))
+        else:
+            entries = read_ark(path)
+        seen = set()
+        for id, matrix in entries:
+            if id in seen or (matrix.size and matrix.shape[1:] != (self._spec.width,)):
+                shape = f"its shape is {matrix.shape}, but the model takes width {self._spec.width}"
+                raise FormatError(
+                    path, f"utterance {id}", "its id repeats" if id in seen else shape
+                )
+            seen.add(id)
+            features = matrix.astype(np.float32, copy=False)
+            problem = describe_bad_values(features) if len(features) else "it has no frames"
+            yield id, problem or features

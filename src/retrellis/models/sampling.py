@@ -1,0 +1,77 @@
+"""A network's training samples, drawn at random from as many frames as memory should hold."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from retrellis.models.protocol import NO_TARGET, Example, TrainingSet
+
+if TYPE_CHECKING:
+    from retrellis.models.network import Network
+
+_FILL_FRAMES = 2_000_000  # shuffled together; a larger training set is read anew each epoch
+
+
+class Samples(NamedTuple):
+    frames: Tensor  # (samples, training inputs, width)
+    ivectors: Tensor | None  # (samples, width)
+    targets: Tensor  # (samples, training outputs)
+
+
+class Fill:
+    """Utterances end to end on the device, each padded with copies of its first and last frames."""
+
+    def __init__(self, examples: list[Example], network: "Network") -> None:
+        inputs, outputs = network.training_inputs, network.training_outputs
+        padding = max(-min(inputs), 0), max(*inputs, *outputs)
+        features = [np.pad(one.input.features, (padding, (0, 0)), "edge") for one in examples]
+        targets = np.concatenate(
+            [np.pad(one.targets, padding, constant_values=NO_TARGET) for one in examples]
+        )
+        self.anchors = np.flatnonzero(targets != NO_TARGET)
+        self._features = network.tensor(np.concatenate(features)).to(network.dtype)
+        self._targets = network.tensor(targets)
+        self._inputs, self._outputs = (network.tensor(np.array(one)) for one in (inputs, outputs))
+
+        self._ivectors: tuple[Tensor, Tensor] | None = None  # all the rows, and each frame's row
+        if tables := [one.input.ivectors for one in examples if one.input.ivectors is not None]:
+            firsts = np.cumsum([0] + [len(table.rows) for table in tables])
+            rows = [
+                first + np.pad(table.row_at(np.arange(len(one.targets))), padding, "edge")
+                for first, table, one in zip(firsts, tables, examples, strict=False)
+            ]
+            stacked = np.concatenate([table.rows for table in tables])
+            self._ivectors = network.tensor(stacked), network.tensor(np.concatenate(rows))
+
+    def samples(self, anchors: Tensor) -> Samples:
+        rows = (anchors[:, None] + self._inputs).flatten()
+        frames = self._features.index_select(0, rows).view(len(anchors), len(self._inputs), -1)
+        ivectors = self._ivectors[0][self._ivectors[1][anchors]] if self._ivectors else None
+        return Samples(frames, ivectors, self._targets[anchors[:, None] + self._outputs])
+
+
+class Sampler:
+    def __init__(self, network: "Network", data: TrainingSet, random: np.random.Generator) -> None:
+        self._network, self._data, self._random = network, data, random
+        self._fits = data.class_frames.sum() <= _FILL_FRAMES
+        self._kept = list(self._fills()) if self._fits else None
+
+    def epoch(self, batch_size: int) -> Iterator[tuple[Fill, Tensor]]:
+        """The anchors of each batch; together they have about as many targets as the data."""
+        for fill in self._kept or self._fills():
+            count = max(len(fill.anchors) // len(self._network.training_outputs), 1)
+            anchors = self._random.permutation(fill.anchors)[:count]
+            for batch in self._network.tensor(anchors).split(batch_size):
+                yield fill, batch
+
+    def _fills(self) -> Iterator[Fill]:
+        blocks, examples = self._data.blocks, list[Example]()
+        order = range(len(blocks)) if self._fits else self._random.permutation(len(blocks))
+        for number, block in enumerate(order, 1):
+            examples += [one for one in blocks[block]() if np.any(one.targets != NO_TARGET)]
+            is_full = sum(len(one.targets) for one in examples) >= _FILL_FRAMES
+            if examples and (is_full or number == len(blocks)):
+                yield Fill(examples, self._network)
+                examples = []
