@@ -71,7 +71,7 @@ def main() -> None:
                     "ours.ark",
                     *options,
                 ]
-        walls = {}
+        walls: dict[str, float] = {}
         for label, command in runs.items():
             environment, output = (None, "ours.ark") if walls else (peer, "kaldi.ark")
             costs = []
@@ -83,7 +83,7 @@ def main() -> None:
             gap = max(float(np.abs(theirs - ours).max()) for (_, theirs), (_, ours) in pairs)
             rate, ratio = lengths.sum() / walls[label] / 1000, walls["nnet3-compute"] / walls[label]
             print(
-                f"{label:18} {min(costs)} {rate:4.0f}k frames/s {ratio:5.2f}x  differs by {gap:.0e}",
+                f"{label:18} {min(costs)} {rate:4.0f}k frames/s {ratio:5.2f}x, off by {gap:.0e}",
                 flush=True,
             )
 

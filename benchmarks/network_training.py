@@ -4,13 +4,12 @@ Training counts 6 operations for each weight that a sample uses, and 4 in the fi
 input needs no gradient. All else that training does is time that counts against it.
 """
 
-import os
 import time
 from dataclasses import replace
 
-from retrellis.parallel import ONE_THREAD_EACH
+from retrellis import process
 
-os.environ.update(ONE_THREAD_EACH)
+process.tune()
 
 import numpy as np
 import torch
@@ -52,7 +51,7 @@ def main() -> None:
     for runtime in (Runtime("cpu", "float32"), Runtime("cpu", "bfloat16")):
         plain = product_rate(getattr(torch, runtime.precision))
         print(f"{runtime.precision}: a plain product runs at {plain:.0f} GFLOP/s on one core")
-        for name, step, updates in (("default", TdnnStep(), 2000), ("five-layer", STEP, 100)):
+        for name, step, updates in (("default", TdnnStep(), 1000), ("five-layer", STEP, 60)):
             rates = []
             for threads in (1, 2):
                 start, fixed = (
@@ -64,7 +63,7 @@ def main() -> None:
                 rates.append(work / (time.perf_counter() - start) / 1e9)
             share, gain = rates[0] / plain, rates[1] / rates[0]
             print(
-                f"  {name:10} TDNN {rates[0]:4.0f} GFLOP/s, {share:.0%} of that; two cores {gain:.2f}x"
+                f"  {name:10} {rates[0]:4.0f} GFLOP/s, {share:.0%} of that; two cores {gain:.2f}x"
             )
 
 

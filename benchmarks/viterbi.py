@@ -98,9 +98,7 @@ def main() -> None:
             seconds.append(time.perf_counter() - start)
         same = np.concatenate([ids // 2 == paths[key] for key, ids in read_ark(folder / "ali.ark")])
     print(f"{len(same)} frames, {same.mean():.2%} alike")
-    print(
-        f"Kaldi {kaldi.wall:.2f} s, retrellis {min(seconds):.2f} s: {kaldi.wall / min(seconds):.1f}x"
-    )
+    print(f"Kaldi {kaldi.wall:.2f} s, ours {min(seconds):.2f} s: {kaldi.wall / min(seconds):.1f}x")
 
 
 if __name__ == "__main__":

@@ -5,13 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-# For the environment, before numpy or torch is imported: our threads share the work, in pieces
-# that do not depend on their number, and the libraries add none of their own.
-ONE_THREAD_EACH = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
-GC_THRESHOLD = 1_000_000  # objects; importing torch otherwise spends a third of its time collecting
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

@@ -9,7 +9,8 @@ from support import CORPUS, IDS, phones_by_utterance
 
 import retrellis
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
-from retrellis.alignment.refine import Signal, refine_edges
+from retrellis.alignment.refine import refine_edges
+from retrellis.alignment.task import Signal
 from retrellis.formats.runs import Runs
 from retrellis.timebase import Clock
 

@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from retrellis.hmm.band import NoPathError, band_around, full_band, make_band
+from retrellis.hmm.band import band_around, full_band, make_band
 from retrellis.hmm.forward_backward import forward_backward
-from retrellis.hmm.graph import build_graph, chain
+from retrellis.hmm.graph import NoPathError, build_graph, chain
 from retrellis.hmm.viterbi import viterbi, viterbi_in_parts
 
 NUM_CLASSES = 4

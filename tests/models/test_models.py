@@ -18,7 +18,13 @@ from retrellis.models.table import MODEL_TYPES
 from retrellis.models.tdnn import Tdnn
 
 EXACT = Runtime("cpu", "float32")
-SMALL = {"hidden": 16, "min_updates": 60, "max_updates": 60, "learning_rate": 0.02}
+SMALL = {
+    "hidden": 16,
+    "min_updates": 60,
+    "max_updates": 60,
+    "learning_rate": 0.02,
+    "batch_frames": 1024,
+}
 STEPS = [
     GaussianStep(),
     TdnnStep(**SMALL, offsets=((-2, 0, 1), (-3, 0, 3))),

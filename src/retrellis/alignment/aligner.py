@@ -8,18 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from retrellis.alignment.placing import Placed, Task, place
-from retrellis.alignment.refine import Signal
 from retrellis.alignment.spec import Spec
+from retrellis.alignment.task import Placed, Signal, Task
 from retrellis.alignment.tiers import Tiers, make_tiers
 from retrellis.corpus.audio import AudioError, resample
 from retrellis.corpus.lexicon import Lexicon
 from retrellis.corpus.text import split_words
 from retrellis.corpus.utterance import MAX_HOURS
 from retrellis.errors import RetrellisError
-from retrellis.hmm.band import NoPathError
 from retrellis.hmm.garbage import append_garbage
-from retrellis.hmm.graph import Topology
+from retrellis.hmm.graph import NoPathError, Topology
 from retrellis.inference.batcher import Batch, Matrix, compute_outputs, stream_outputs
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.protocol import Scorer
@@ -75,6 +73,8 @@ class Aligner:
 
     def relabel(self, tasks: Sequence[Task], threads: int = 1) -> Iterator[Placed]:
         """Force-align each task. Their chunks are scored together; `threads` serve long ones."""
+        from retrellis.alignment.placing import place  # late: training and scoring need no numba
+
         short = (task.input for task in tasks if len(task.input.features) <= _MAX_KEPT_FRAMES)
         batched = compute_outputs(self, short, self.chunking)
         for task in tasks:

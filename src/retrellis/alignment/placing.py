@@ -1,50 +1,19 @@
 """From an utterance's frame scores to its alignment: search, place the edges, refine them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.alignment.record import Alignment, spread_states
-from retrellis.alignment.refine import Signal, refine_edges
+from retrellis.alignment.refine import refine_edges
 from retrellis.alignment.spec import Spec
+from retrellis.alignment.task import Placed, Task
 from retrellis.hmm.edges import expected_durations
 from retrellis.hmm.graph import Topology
-from retrellis.hmm.phone_graph import NO_WORD, PhoneGraph
+from retrellis.hmm.phone_graph import NO_WORD
 from retrellis.hmm.search import Scores, search
-from retrellis.inference.batcher import Input, Matrix
-
-_NEAREST_HINT = 2.0  # frames; given boundaries are never trusted to be closer than this
-
-
-class Hint(NamedTuple):
-    """The user's labels. Where the sound leaves a boundary open, they decide it."""
-
-    phones: NDArray[np.int64]  # (frames,)
-    weight: float
-
-    def bonus(self, aligned: NDArray[np.int64]) -> float:
-        """For each frame that agrees with them: a Laplace prior on each boundary, as wide as
-        their mean distance from the `aligned` phones. So poor labels hardly pull at all.
-        """
-        distance = np.sum(aligned != self.phones) / (np.count_nonzero(np.diff(aligned)) + 1)
-        return self.weight / max(float(distance), _NEAREST_HINT)
-
-
-class Task(NamedTuple):
-    input: Input  # normalised
-    signal: Signal
-    graph: PhoneGraph
-    num_samples: int
-    hint: Hint | None = None
-
-
-class Placed(NamedTuple):
-    alignment: Alignment
-    score: float  # of the best path
-    best_phones: NDArray[np.int64]  # (frames,) each frame's likeliest, whatever the transcript
-    reach: int | None  # states each side of the guide; None if the search was exact
+from retrellis.inference.batcher import Matrix
 
 
 def place(task: Task, scores: Scores, spec: Spec, topology: Topology, refinement: float) -> Placed:

@@ -4,13 +4,11 @@ A flexible model learns any consistent offset in its labels, so plain realignmen
 pulls every iteration back to the signal. It knows nothing of phones or languages.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
+from retrellis.alignment.task import Signal
 from retrellis.hmm.kernel import kernel
-from retrellis.timebase import Clock
 
 # Seconds. The two estimates weigh nearby times under a Gaussian around the aligned boundary.
 _CHANGE_DEVIATION = 0.008
@@ -18,12 +16,6 @@ _CHANGE_SPAN = 0.015  # the stretches compared, before and after
 _SPLIT_DEVIATION = 0.012
 _SPLIT_REACH = 0.05
 _LOUDNESS_POWER = 0.1
-
-
-class Signal(NamedTuple):
-    frames: NDArray[np.float32]  # (frames, columns)
-    clock: Clock
-    is_log_energy: bool  # otherwise they are a user's features, normalised
 
 
 def refine_edges(

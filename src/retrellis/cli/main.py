@@ -1,6 +1,5 @@
 """The `retrellis` command."""
 
-import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +7,9 @@ from typing import Any
 
 import click
 
+from retrellis import process
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
 from retrellis.errors import RetrellisError, explain
-from retrellis.parallel import GC_THRESHOLD
 
 
 class _TakesSnakemakeOptions(click.Command):
@@ -127,9 +126,13 @@ for _command in (align, infer, import_quicknet, export_quicknet):
 
 
 def main() -> None:
-    gc.set_threshold(GC_THRESHOLD)
+    process.tune()
     try:
         cli()
+    except SystemExit as ending:
+        if ending.code:
+            raise
+        process.leave()
     except (RetrellisError, OSError, MemoryError) as cause:
         click.echo(explain(cause), err=True)
         sys.exit(1)

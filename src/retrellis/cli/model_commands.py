@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from retrellis.errors import RetrellisError
-from retrellis.parallel import ONE_THREAD_EACH
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -41,7 +40,6 @@ def _shared_options(command: Any) -> Any:
 @_shared_options
 def align(out: Path, cores: int, **settings: Any) -> None:
     """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
-    os.environ.update(ONE_THREAD_EACH)
     from retrellis.experiment.config import Config
     from retrellis.experiment.direct import align_corpus
     from retrellis.experiment.workflow import describe_outcome
@@ -94,7 +92,6 @@ def infer(
 
     The options for chunks are Kaldi's, and default to those that the model was trained with.
     """
-    os.environ.update(ONE_THREAD_EACH)
     from retrellis.cli.infer import infer
 
     given = {name: value for name, value in options.items() if value is not None}

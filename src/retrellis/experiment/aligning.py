@@ -6,10 +6,9 @@ import numpy as np
 
 from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.model_file import load
-from retrellis.alignment.placing import Hint, Placed, Task
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
-from retrellis.alignment.refine import Signal
 from retrellis.alignment.spec import Spec
+from retrellis.alignment.task import Hint, Placed, Signal, Task
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.merging import Tally

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from retrellis.alignment.model_file import load
 from retrellis.alignment.scoring import ScoreModel
 from retrellis.corpus.findings import Severity, describe, error
 from retrellis.errors import RetrellisError
@@ -60,8 +61,6 @@ def check_set(job: Job) -> None:
 
 def infer_shard(job: Job) -> None:
     """The scores end to end as float32, and beside them where each utterance lies."""
-    from retrellis.alignment.model_file import load  # late: the other rules here need no numba
-
     name, shard, options = job.wildcards["name"], int(job.wildcards["shard"]), _options(job)
     dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
     path = job.layout.file(job.config.last_iteration(), MODEL)

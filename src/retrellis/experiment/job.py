@@ -1,20 +1,18 @@
 """What every script does around its one function: load the plan, and report how it went."""
 
-import gc
-import os
 import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from retrellis import process
 from retrellis.errors import RetrellisError, explain
 from retrellis.experiment.config import Config
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import Iteration
 from retrellis.experiment.plan import Plan
 from retrellis.files import write_text
-from retrellis.parallel import GC_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def run(function: Callable[[Job], None]) -> None:
     """The command line is: PLAN THREADS LOG [WILDCARD=VALUE]..."""
     plan, threads, log, *wildcards = sys.argv[1:]
     job = Job(Plan.load(Path(plan)), int(threads), dict(one.split("=") for one in wildcards))
-    gc.set_threshold(GC_THRESHOLD)
+    process.tune()
     try:
         function(job)
     except KeyboardInterrupt:
@@ -65,4 +63,4 @@ def run(function: Callable[[Job], None]) -> None:
             message = f"{Path(log).stem} failed: {message}\nIts log is {log}"
         write_text(job.layout.failures / Path(log).name, message)
         sys.exit(1)
-    os._exit(0)  # every file is closed, and taking torch and numba apart takes half a second
+    process.leave()

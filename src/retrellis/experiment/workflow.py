@@ -26,10 +26,8 @@ from retrellis.experiment.stamps import make_stamps
 from retrellis.experiment.validation import ALIASES, validate
 from retrellis.files import digest_value
 from retrellis.formats.scores import SCORE_FORMATS
-from retrellis.parallel import ONE_THREAD_EACH
+from retrellis.process import ONE_THREAD_EACH
 
-# Otherwise glibc returns each large array to the system, and faults the next one in page by page.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 ERROR_PREFIX = "retrellis: "
 
 
@@ -94,7 +92,7 @@ class Experiment:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
         words = [sys.executable, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
         start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
-        limits = [f"{name}={value}" for name, value in (ONE_THREAD_EACH | _KEEP_MEMORY).items()]
+        limits = [f"{name}={value}" for name, value in ONE_THREAD_EACH.items()]
         values = [f"{name}={{wildcards.{name}:q}}" for name in wildcards]
         return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
 

@@ -6,14 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.graph import Graph
+from retrellis.hmm.graph import Graph, NoPathError
 from retrellis.hmm.kernel import kernel
 
 _NEVER = 2**40  # frames
-
-
-class NoPathError(ValueError):
-    """No path through the graph fits the frames."""
 
 
 class Band(NamedTuple):

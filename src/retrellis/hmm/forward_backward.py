@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.band import Band, NoPathError, checked_stream, distances
-from retrellis.hmm.graph import Graph
+from retrellis.hmm.band import Band, checked_stream, distances
+from retrellis.hmm.graph import Graph, NoPathError
 from retrellis.hmm.kernel import kernel
 
 # The kernels multiply probabilities, which is ten times as fast as adding logarithms. So that

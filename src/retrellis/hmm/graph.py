@@ -11,6 +11,10 @@ from retrellis.hmm.phone_graph import START, PhoneGraph
 MAX_JUMPS = 254  # into one state: a back-pointer is one byte, and two values mean stay and step
 
 
+class NoPathError(ValueError):
+    """No path through the graph fits the frames."""
+
+
 class Graph(NamedTuple):
     """States in topological order; a tuple, so that numba takes it whole.
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.band import Band, NoPathError, full_band, narrowed
-from retrellis.hmm.graph import Graph, Topology, expand
+from retrellis.hmm.band import Band, full_band, narrowed
+from retrellis.hmm.graph import Graph, NoPathError, Topology, expand
 from retrellis.hmm.phone_graph import PhoneGraph
 from retrellis.hmm.viterbi import BestPath, viterbi, viterbi_in_parts
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.band import Band, NoPathError, checked_stream
-from retrellis.hmm.graph import Graph
+from retrellis.hmm.band import Band, checked_stream
+from retrellis.hmm.graph import Graph, NoPathError
 from retrellis.hmm.kernel import kernel
 
 _STAY, _STEP, _FIRST_JUMP = 0, 1, 2  # back-pointers

@@ -11,8 +11,8 @@ from retrellis.inference.planner import ChunkOptions
 
 _Value = TypeVar("_Value")
 
-# A feed-forward model gives the same scores for any chunks; these keep a batch in the cache.
-_LONG_CHUNKS = ChunkOptions(frames_per_chunk=200, minibatch_size=10, edge_minibatch_size=10)
+# A feed-forward model gives the same scores for any chunks; these waste little on context.
+_LONG_CHUNKS = ChunkOptions(frames_per_chunk=200, minibatch_size=32)
 _LSTM_CHUNKS = ChunkOptions(30, extra_left_context=10, extra_right_context=10, minibatch_size=64)
 
 
@@ -57,17 +57,17 @@ class NetworkStep(Step):
     gaussian_weight: float = setting(
         0.08, "The scale of the Gaussians that score beside the network; 0 is off.", ge=0, le=10
     )
-    hidden: int = setting(192, "Units in a hidden layer.", ge=1, le=8192)
-    learning_rate: float = setting(0.004, "AdamW's, at its highest.", gt=0, le=1)
+    hidden: int = setting(256, "Units in a hidden layer.", ge=1, le=8192)
+    learning_rate: float = setting(0.002, "AdamW's, at its highest.", gt=0, le=1)
     learning_schedule: Literal["linear", "newbob", "list"] = setting(
         "linear", "A fall to 0; QuickNet's halving, by held-out frames; or `learning_rates`."
     )
     learning_rates: tuple[float, ...] = setting((), "For `list`: one for each epoch.")
-    epochs: int = setting(4, "For `linear`: passes over the frames.", ge=1, le=1000)
-    min_updates: int = setting(200, "For `linear`: a small corpus gets more epochs.", ge=1)
-    max_updates: int = setting(2000, "For `linear`: a large corpus gets fewer.", ge=1)
+    epochs: int = setting(8, "For `linear`: passes over the frames.", ge=1, le=1000)
+    min_updates: int = setting(150, "For `linear`: a small corpus gets more epochs.", ge=1)
+    max_updates: int = setting(1000, "For `linear`: a large corpus gets fewer.", ge=1)
     max_epochs: int = setting(30, "For `newbob`.", ge=1, le=1000)
-    batch_frames: int = setting(512, "Frames to an update.", ge=1, le=2**20)
+    batch_frames: int = setting(1024, "Frames to an update.", ge=1, le=2**20)
     input_noise: float = setting(0.3, "The deviation of the noise added in training.", ge=0)
 
     def __post_init__(self) -> None:
@@ -101,7 +101,7 @@ class TdnnStep(NetworkStep):
 @dataclass(frozen=True, kw_only=True)
 class MlpStep(NetworkStep):
     model: Literal["mlp"] = "mlp"
-    hidden: int = like(NetworkStep, "hidden", 256)
+    learning_rate: float = like(NetworkStep, "learning_rate", 0.006)
     window: int = setting(9, "The frames that it sees at once.", ge=1, le=501)
     label_offset: int | None = setting(
         None, "The frame of the window that it labels, from 0; by default the middle.", ge=0
@@ -126,4 +126,6 @@ class LstmStep(NetworkStep):
     chunking: ChunkOptions = like(Step, "chunking", _LSTM_CHUNKS)
     hidden: int = like(NetworkStep, "hidden", 96)
     learning_rate: float = like(NetworkStep, "learning_rate", 0.008)
+    epochs: int = like(NetworkStep, "epochs", 4)
+    batch_frames: int = like(NetworkStep, "batch_frames", 512)
     layers: int = setting(1, "Bidirectional layers.", ge=1, le=8)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 from torch.optim.adamw import adamw
 
 from retrellis.inference.batcher import compute_outputs
@@ -21,7 +20,7 @@ from retrellis.models.steps import NetworkStep
 if TYPE_CHECKING:
     from retrellis.models.network import Network
 
-_PIECE_FRAMES = 256  # the least that is worth a thread
+_PIECE_FRAMES = 512  # the least that is worth a thread
 _MAX_PIECES = 8  # of a batch
 _NOISE_ROWS = 4096  # noise is drawn once and reused, as drawing it costs more than a layer
 _WARM_UP_UPDATES = 30
@@ -115,9 +114,12 @@ class _Trainer:
         frames += self._noise[first_noise : first_noise + len(frames)]
         with network.precision():
             logits = network.forward_samples(frames, network.bias(ivectors))
-        flat = logits.flatten(0, 1).float(), targets.flatten()
-        loss = cross_entropy(*flat, ignore_index=NO_TARGET, reduction="sum") / self._batch_frames
-        return torch.autograd.grad(loss, self._weights)
+        # The gradient of cross-entropy, written out, takes a third of autograd's time.
+        errors = logits.detach().softmax(dim=2, dtype=torch.float32)
+        places = targets.clamp(min=0)[..., None]
+        errors.scatter_(2, places, errors.gather(2, places) - 1)
+        errors *= (targets != NO_TARGET)[..., None] / self._batch_frames
+        return torch.autograd.grad(logits, self._weights, errors.to(logits.dtype))
 
     @torch.no_grad()
     def _update(self, gradients: list[Tensor], rate: float) -> None:
