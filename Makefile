@@ -26,13 +26,12 @@ format: .venv/installed-dev
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
 
-# The pages that are made from the code. The rule graph needs Graphviz; it leaves out the stamps
-# and each edge that others imply.
+# The pages that are made from the code. The rule graph needs Graphviz, and leaves out the stamps.
 docs: .venv/installed
 	$(BIN)/python docs/make_settings.py > config/README.md
 	$(BIN)/snakemake --rulegraph --config basedir=.snakemake/lint \
 		| gvpr -c 'N[label=="all" || label=="note_settings"]{delete($$G, $$)}' \
-		| tred | dot -Tsvg > docs/rulegraph.svg
+		| dot -Tsvg > docs/rulegraph.svg
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("retrellis needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from retrellis.experiment.config import Config
 from retrellis.experiment.inputs import Infer
-from retrellis.experiment.validation import ALIASES
 from retrellis.features.preproc import Preproc
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.table import MODEL_TYPES
@@ -57,7 +56,8 @@ def table(heading: list[str], rows: Iterable[list[str]]) -> str:
 
 def model_rows(model: type[BaseModel]) -> Iterator[list[str]]:
     for key, field in model.model_fields.items():
-        alias = "".join(f" (`{name}`)" for name, ours in ALIASES.items() if ours == key)
+        names = getattr(field.validation_alias, "choices", [])
+        alias = "".join(f" (`{name}`)" for name in names[1:])
         default = "below" if key in ("schedule", "preproc") else show(field.default)
         yield [f"`{key}`{alias}", default, field.description or ""]
 

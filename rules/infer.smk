@@ -10,6 +10,7 @@ rule check_set:
         dataset=layout.set_dataset("{name}"),
     log:
         layout.logs / "check_set_{name}.log",
+    priority: 1  # so that a fault in a set shows before training
     localrule: True
     conda:
         ENVIRONMENT

@@ -95,7 +95,6 @@ rule first_labels:
     input:
         stamp=stamps["start"],
         source=layout.given_alignments if STARTS_FROM_LABELS else shards,
-        sets=[ancient(path) for path in checked_sets()],
         dataset=layout.dataset,
     output:
         files=label_files(START),

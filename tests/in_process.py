@@ -2,11 +2,12 @@
 
 from retrellis.experiment import exporting, inferring, merging, publishing, starting, training
 from retrellis.experiment.direct import Direct
+from retrellis.experiment.validation import validate
 
 
 def check(**settings):
     """Raises with the findings."""
-    direct = Direct(settings)
+    direct = Direct(validate(settings))
     direct.check()
     for name, source in direct.plan.sets.items():
         direct.compute_features([block.name for block in source.blocks if source.archive is None])

@@ -201,11 +201,14 @@ def test_bad_input_is_listed_or_refused_and_leaves_no_partial_output(imported, t
     )
     assert "20 utterances scored, 2 left out" in call("infer", imported, ark, tmp_path / "s.ark")
     assert read_table(tmp_path / "s.ark.rejected.tsv").id.tolist() == ["nan", "none"]
+    (listed := tmp_path / "list").write_text(f"0 {ark}:2\n")
     wide = write_ark(tmp_path / "w.ark", good | {"wide": np.ones((5, 6))})
     for arguments, message in (
         ((ark, tmp_path / "x.pfile"), "would shift"),
         ((wide, tmp_path / "x.ark"), r"wide: its shape is \(5, 6\), but the model takes width 4"),
         ((ark, ark), "would replace"),
+        ((f"scp:{listed}", ark), "would replace"),
+        ((ark, f"scp:{tmp_path}/x.scp"), "give an ark"),
         ((CORPUS, tmp_path / "x.ark"), "not recordings"),
         ((ark, tmp_path / "x.out"), "--format"),
         ((ark, tmp_path / "x.ark", "--frames-per-chunk=0"), "frames_per_chunk"),
@@ -266,7 +269,7 @@ def test_ivectors_by_speaker_are_found_and_a_missing_one_is_listed(tmp_path):
 
 
 def test_align_needs_nothing_but_the_model_and_keeps_what_is_there(trained, tmp_path):
-    corpus, out = copy_corpus(tmp_path / "corpus", IDS[:12]), tmp_path / "out"
+    corpus, out = copy_corpus(tmp_path / "corpus", IDS[:12]), tmp_path / "out{1}"
     (corpus / f"{IDS[0]}.lab").write_text("Zyzzyva " + (CORPUS / f"{IDS[0]}.lab").read_text())
     (corpus / f"{IDS[1]}.lab").unlink()
     shutil.copy(trained / "model.safetensors", model := tmp_path / "m")
@@ -279,6 +282,7 @@ def test_align_needs_nothing_but_the_model_and_keeps_what_is_there(trained, tmp_
         (corpus / f"{IDS[3]}.lab").unlink()
         call("align", model, corpus, out, "--lexicon", tmp_path / "more")
     assert "spn" not in (out / f"{IDS[0]}.TextGrid").read_text()
+    assert not (out / f"{IDS[3]}.TextGrid").exists()
     assert edited.read_text() == "mine" and (out / f"{IDS[11]}.TextGrid").exists()
     assert [path.name for path in out.glob(".*")] == [".published"]
 
@@ -320,3 +324,34 @@ def test_a_recording_past_the_limit_is_refused_by_its_header(trained, tmp_path):
     (corpus / "day.lab").write_text("the")
     with pytest.raises(RetrellisError, match=r"9\.0 hours, and the limit is 8"):
         call("align", trained / "model.safetensors", corpus, tmp_path / "out")
+
+
+@pytest.mark.parametrize("with_speakers", [False, True])
+def test_the_command_and_a_set_agree_on_who_speaks(trained, tmp_path, with_speakers):
+    ark = write_ark(tmp_path / "f.ark", dict(enumerate(matrices(trained / "features.pfile")[8:12])))
+    (table := tmp_path / "utt2spk").write_text("0 a\n1 a\n2 b\n3 b\n")
+    model, options = trained / "model.safetensors", ["--utt2spk", f"ark:{table}"] * with_speakers
+    call("infer", model, ark, tmp_path / "s.ark", *options)
+    sets = {"x": {"features": ark, "utt2spk": table if with_speakers else None}}
+    corpus, infer = copy_corpus(tmp_path / "corpus", IDS[:1]), {"corpus": False, "sets": sets}
+    results = in_process.run(corpus=corpus, model=model, schedule=[], basedir=tmp_path, infer=infer)
+    both = (
+        dict(read_ark(path)) for path in (tmp_path / "s.ark", results / "posteriors/x/scores.ark")
+    )
+    np.testing.assert_allclose(*(np.vstack(list(one.values())) for one in both), atol=1e-3)
+
+
+def test_a_folder_is_whole_from_inside_and_a_command_runs_once_for_its_segments(
+    trained, tmp_path, monkeypatch
+):
+    model = trained / "model.safetensors"
+    monkeypatch.chdir(copy_corpus(tmp_path / "corpus") / "awb")
+    assert "10 utterances scored" in call("infer", model, "..", tmp_path / "s.ark")
+    (tmp_path / "wav.scp").write_text(f"r echo >> {tmp_path}/runs; cat {CORPUS / IDS[0]}.flac |\n")
+    (tmp_path / "segments").write_text(
+        "".join(f"u{n} r {n / 5} {n / 5 + 0.5}\n" for n in range(10))
+    )
+    assert "10 utterances scored" in call(
+        "infer", model, tmp_path, tmp_path / "s.ark", "--allow-commands"
+    )
+    assert (tmp_path / "runs").read_text().count("\n") == 3  # to probe it, and in two passes

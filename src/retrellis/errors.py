@@ -29,4 +29,10 @@ def explain(cause: Exception) -> str:
         return str(cause)
     if isinstance(cause, OSError) and cause.strerror:
         return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
-    return "out of memory" if isinstance(cause, MemoryError) else repr(cause)
+    return "out of memory" if is_out_of_memory(cause) else repr(cause)
+
+
+def is_out_of_memory(cause: Exception) -> bool:
+    """PyTorch says so only in the text of a RuntimeError."""
+    signs = ("can't allocate memory", "out of memory")
+    return isinstance(cause, MemoryError) or any(sign in str(cause) for sign in signs)

@@ -49,6 +49,7 @@ def test_a_wrong_word_has_the_lowest_confidence(aligner):
         (np.zeros(9000), TEXT, "silent"),
         (np.stack([SAMPLES] * 2), TEXT, r"\(samples, channels\)"),
         ([], TEXT, "samples must be"),
+        ("a.wav", TEXT, "must be numbers"),
     ],
 )
 def test_what_cannot_be_aligned_is_refused(aligner, samples, text, message):

@@ -227,7 +227,7 @@ def test_an_id_that_an_export_cannot_hold_stops_the_run_before_training(tmp_path
 
 def test_a_recording_that_goes_missing_for_a_while_is_not_remembered_as_broken(tmp_path):
     corpus = copy_corpus(tmp_path / "corpus")
-    direct = in_process.Direct({"corpus": corpus, "basedir": tmp_path})
+    direct = in_process.Direct(in_process.validate({"corpus": corpus, "basedir": tmp_path}))
     (corpus / f"{IDS[0]}.flac").rename(tmp_path / "away")
     with pytest.raises(FileNotFoundError):
         direct.check()

@@ -200,8 +200,19 @@ def test_a_saved_model_aligns_and_scores_further_sets_without_training(project, 
         "dev": 2,
         "all.1": 40,
     }
-    write_config(project / "c.yaml", **settings, infer={"format": "pfile"})
-    assert "Saved model" not in command("retrellis", "run", "c.yaml", cwd=project)
-    assert [path.relative_to(scores).as_posix() for path in scores.glob("*/scores.*")] == [
-        "corpus/scores.pfile"
+
+    def rerun(**changes):
+        write_config(project / "c.yaml", **settings | changes)
+        output = command("retrellis", "run", "c.yaml", cwd=project)
+        return output, sorted(str(path.relative_to(scores)) for path in scores.glob("*/scores.*"))
+
+    output, files = rerun(infer={"format": "pfile", "sets": {"new": "dev"}})
+    assert "Saved model" not in output
+    assert files == [
+        "all.1/scores.npz",
+        "corpus/scores.pfile",
+        "dev/scores.npz",
+        "new/scores.pfile",
     ]
+    output, files = rerun(infer={}, schedule=QUICK)
+    assert output.count("Removed the scores") == 3 and files == ["corpus/scores.ark"]

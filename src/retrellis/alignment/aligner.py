@@ -47,6 +47,10 @@ class Aligner:
             raise RetrellisError(f"this model cannot align speech: it was trained {kind}")
         if spec.ivector_width:
             raise RetrellisError("this model needs i-vectors, which `retrellis align` takes")
+        if not 1 <= sample_rate <= 1e7:
+            raise RetrellisError(f"the sample rate is {sample_rate}; it must be in Hz")
+        if np.asarray(samples).dtype.kind not in "iuf":
+            raise RetrellisError("samples must be numbers, such as soundfile.read gives")
         sound = np.asarray(samples, np.float32)
         if sound.ndim not in (1, 2) or not len(sound) or len(sound) < sound.size / len(sound):
             raise RetrellisError(
@@ -87,6 +91,10 @@ class Aligner:
                 return kept or self._for_search((rows for _, rows in pieces), task)
 
             yield place(task, scores, self.spec, self.topology, self.members[0].step.refinement)
+
+    def scoring_threads(self, threads: int) -> int:
+        """A GPU's batches are large, and two threads keep it busy."""
+        return threads if self.members[0].scorer.batch_scale == 1 else min(threads, 2)
 
     @cached_property
     def chunking(self) -> ChunkOptions:

@@ -4,7 +4,7 @@ import re
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +16,7 @@ from retrellis.corpus.lexicon import Lexicon
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import replacing
 from retrellis.formats.model_header import LEXICON, read_header, to_metadata
-from retrellis.models.protocol import DEVICES, Runtime
+from retrellis.models.protocol import DEVICES, Precision, Runtime
 from retrellis.models.table import MODEL_TYPES
 
 
@@ -36,11 +36,15 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
         stream.write(safetensors.numpy.save(arrays, to_metadata(header)))
 
 
-def load(path: str | PathLike[str], *, device: str = "auto", precision: str = "auto") -> Aligner:
+def load(
+    path: str | PathLike[str], *, device: str = "auto", precision: Precision = "auto"
+) -> Aligner:
     """The aligner in a `model.safetensors`."""
     if not re.fullmatch(DEVICES, device):
         raise RetrellisError(f"the device {device!r} is none of auto, cpu, cuda and cuda:N")
-    runtime = TypeAdapter(Runtime).validate_python({"device": device, "precision": precision})
+    if precision not in (known := get_args(Precision)):
+        raise RetrellisError(f"the precision {precision!r} is none of {', '.join(known)}")
+    runtime = Runtime(device, precision)
     header = read_header(Path(path))
     arrays = safetensors.numpy.load_file(path)
     try:
@@ -57,5 +61,5 @@ def load(path: str | PathLike[str], *, device: str = "auto", precision: str = "a
             class_frames=arrays["class_frames"],
             lineage=header["lineage"],
         )
-    except (KeyError, TypeError, ValueError, RuntimeError) as cause:
+    except (KeyError, TypeError, ValueError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None

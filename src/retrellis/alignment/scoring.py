@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from retrellis.formats.scores import SCORE_FORMATS, Scored
 from retrellis.inference.batcher import Batch, Input, Matrix, stream_outputs
 from retrellis.inference.planner import ChunkOptions
+from retrellis.models.protocol import Precision
 
 if TYPE_CHECKING:
     from retrellis.alignment.aligner import Aligner
@@ -37,7 +38,7 @@ class ScoreOptions(BaseModel):
     use_priors: bool = Field(default=False, description="First, subtract the log priors.")
     acoustic_scale: float = Field(default=1.0, gt=0, description="Second, multiply by this.")
     apply_exp: bool = Field(default=False, description="Last, exponentiate.")
-    precision: Literal["auto", "float32", "bfloat16"] = Field(
+    precision: Precision = Field(
         default="float32", description="bfloat16 is faster, but moves posteriors by about 1%."
     )
     frames_per_chunk: int | None = Field(default=None, ge=1, description=_AS_TRAINED)
@@ -76,6 +77,7 @@ class ScoreModel:
     def __init__(self, aligner: "Aligner", options: ScoreOptions) -> None:
         spec, self._options = aligner.spec, options
         self._scorer, self.chunking = aligner.members[0].scorer, options.chunking(aligner.chunking)
+        self._scoring_threads = aligner.scoring_threads
         self.context = self._scorer.context
         self._states = spec.states_per_phone if options.level == "phones" else 1
         self._log_priors = self._summed(self._scorer.log_priors)
@@ -103,7 +105,7 @@ class ScoreModel:
                 waiting.append((id, self.chunking.num_output_frames(len(input.features))))
                 yield input
 
-        stream = stream_outputs(self, unnamed(), self.chunking, threads)
+        stream = stream_outputs(self, unnamed(), self.chunking, self._scoring_threads(threads))
         for _, pieces in groupby(stream, key=lambda piece: piece[0]):
             yield Scored(*waiting.popleft(), (rows for _, rows in pieces))
 

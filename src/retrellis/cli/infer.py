@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from retrellis.alignment.model_file import load
 from retrellis.alignment.scoring import ScoreModel, ScoreOptions
 from retrellis.errors import RetrellisError
-from retrellis.experiment.config import Config
+from retrellis.experiment.config import refuse_too_many
 from retrellis.experiment.inputs import Inputs
 from retrellis.experiment.streaming import InputStream
 from retrellis.experiment.validation import refuse
@@ -36,13 +36,11 @@ def infer(
     allow_commands: bool,
 ) -> None:
     """`given` holds the options that were set: those of `ScoreOptions`, and those of `Inputs`."""
-    (_, source), (kind, target) = _split(input), _split(output)
+    (input_kind, source), (kind, target) = _split(input), _split(output)
+    if "scp" in kind:
+        raise RetrellisError(f"{output}: scores cannot be written as an scp; give an ark")
     source = Path("/dev/stdin") if source == STANDARD_STREAM else source
-    paths = {
-        key: _split(value)[1] if isinstance(value, str) else value
-        for key, value in given.items()
-        if key in Inputs.model_fields
-    }
+    paths = {key: value for key, value in given.items() if key in Inputs.model_fields}
     chosen = {key: value for key, value in given.items() if key not in paths}
     chosen["format"] = chosen.get("format") or _format_of(kind, target)
     try:
@@ -51,13 +49,20 @@ def infer(
         refuse(cause)
     for mistake in inputs.ivector_mistakes():
         raise RetrellisError(mistake)
-    for path in (model, source, *(path for _, path in inputs.input_files())):
-        if not is_stream(target) and target.exists() and target.samefile(path):
-            raise RetrellisError(f"the output would replace the input {path}")
 
     aligner = load(model, device=device, precision=options.precision)
     scorer, format = ScoreModel(aligner, options), SCORE_FORMATS[options.format]
-    stream = InputStream(source, aligner.spec, inputs, allow_commands=allow_commands, threads=cores)
+    stream = InputStream(
+        source,
+        aligner.spec,
+        inputs,
+        is_scp="scp" in input_kind,
+        allow_commands=allow_commands,
+        threads=cores,
+    )
+    for path in (model, *stream.files, *(path for _, path in inputs.input_files())):
+        if target.is_file() and path.is_file() and target.samefile(path):
+            raise RetrellisError(f"the output would replace the input {path}")
     ids: list[str] = []
 
     def scored() -> Iterator[Scored]:
@@ -82,8 +87,7 @@ def infer(
         if stream.rejected:
             write_table(table, ("id", "reason"), stream.rejected.items())
     click.echo(f"{len(ids)} utterances scored, {len(stream.rejected)} left out.", err=True)
-    if len(stream.rejected) > Config().max_rejected * (len(ids) + len(stream.rejected)):
-        raise RetrellisError(f"More than {Config().max_rejected:.0%} of the inputs were left out.")
+    refuse_too_many(len(stream.rejected), len(ids) + len(stream.rejected))
 
 
 def _split(name: str) -> tuple[str, Path]:

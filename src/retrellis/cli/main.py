@@ -9,7 +9,7 @@ import click
 
 from retrellis import process
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
-from retrellis.errors import RetrellisError, explain
+from retrellis.errors import RetrellisError, explain, is_out_of_memory
 
 
 class _TakesSnakemakeOptions(click.Command):
@@ -133,6 +133,8 @@ def main() -> None:
         if ending.code:
             raise
         process.leave()
-    except (RetrellisError, OSError, MemoryError) as cause:
+    except Exception as cause:
+        if not (isinstance(cause, RetrellisError | OSError) or is_out_of_memory(cause)):
+            raise
         click.echo(explain(cause), err=True)
         sys.exit(1)

@@ -1,6 +1,7 @@
 """The commands that use a saved model, and those that exchange one with QuickNet."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,15 @@ _PRECISIONS = click.Choice(["auto", "float32", "bfloat16"])
 _SWITCHES = ("--use-priors", "--apply-exp", "--ensure-exact-final-context")
 
 
+def _table(name: str, help: str) -> Any:
+    """An option for a file, which may have Kaldi's `ark:` or `scp:` before it."""
+
+    def plain(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+        return value and re.sub(r"^(ark|scp)(,[a-z]+)*:", "", value)
+
+    return click.option(name, metavar="FILE", callback=plain, help=help)
+
+
 def _shared_options(command: Any) -> Any:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     for option in (
@@ -23,9 +33,9 @@ def _shared_options(command: Any) -> Any:
         click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N."),
         click.option("--cores", type=click.IntRange(1), default=cores, help="By default, all."),
         click.option("--online-ivector-period", type=int, help="The frames to one of their rows."),
-        click.option("--online-ivectors", metavar="FILE", help="A matrix for each utterance."),
-        click.option("--utt2spk", metavar="FILE", help="Each utterance's speaker."),
-        click.option("--ivectors", metavar="FILE", help="One for each utterance or speaker."),
+        _table("--online-ivectors", "A matrix for each utterance."),
+        _table("--utt2spk", "Each utterance's speaker."),
+        _table("--ivectors", "One for each utterance or speaker."),
     ):
         command = option(command)
     return command
@@ -40,14 +50,13 @@ def _shared_options(command: Any) -> Any:
 @_shared_options
 def align(out: Path, cores: int, **settings: Any) -> None:
     """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
-    from retrellis.experiment.config import Config
+    from retrellis.experiment.config import refuse_too_many
     from retrellis.experiment.direct import align_corpus
     from retrellis.experiment.workflow import describe_outcome
 
     summary, kept = align_corpus({k: v for k, v in settings.items() if v is not None}, out, cores)
     click.echo(f"{describe_outcome(summary, kept, out)}\nThe TextGrids are in {out}")
-    if summary["rejected"] > Config().max_rejected * summary["inputs"]:
-        raise RetrellisError(f"More than {Config().max_rejected:.0%} of the inputs were left out.")
+    refuse_too_many(summary["rejected"], summary["inputs"])
 
 
 class _KaldiSwitches(click.Command):

@@ -19,7 +19,9 @@ TRANSCRIPT_SUFFIXES = (".lab", ".txt")  # in order of preference
 MAX_TRANSCRIPT_BYTES = 4_000_000  # some sixty hours of speech
 
 
-def list_folder(folder: Path, cache: FileCache, *, transcripts: bool, passing: Path) -> Listing:
+def list_folder(
+    folder: Path, cache: FileCache, *, transcripts: bool, passing: Path | None
+) -> Listing:
     """Every recording below `folder`, except in `passing`, where results go."""
     files = _files_by_id(folder, passing)
 
@@ -68,9 +70,9 @@ def whole_recording(path: Path, cache: FileCache) -> AudioSpan:
     return AudioSpan(str(path), None, info.digest, info.sample_rate, 0, info.num_samples)
 
 
-def _files_by_id(folder: Path, passing: Path) -> dict[str, dict[str, list[Path]]]:
+def _files_by_id(folder: Path, passing: Path | None) -> dict[str, dict[str, list[Path]]]:
     """By id, then by suffix in lower case."""
-    skipped = compose(os.path.relpath(passing.resolve(), folder.resolve())) + "/"
+    skipped = compose(os.path.relpath((passing or folder).resolve(), folder.resolve())) + "/"
     files: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(files_below(folder)):
         name = compose(path.relative_to(folder).as_posix())  # a Mac may decompose only some names

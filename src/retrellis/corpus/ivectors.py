@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.corpus.lists import read_id_table
 from retrellis.formats.kaldi_scp import Location, index_ark, load_many, read_scp
 from retrellis.formats.label_folders import suffix_of
 
@@ -14,11 +13,13 @@ _AT_ONCE = 256  # utterances
 
 
 class IvectorTable:
-    def __init__(self, path: Path, utt2spk: Path | None, *, allow_commands: bool) -> None:
+    def __init__(self, path: Path, *, allow_commands: bool) -> None:
         self.path = path
         self._places = dict(read_scp(path) if suffix_of(path) == ".scp" else index_ark(path))
-        self._speakers = read_id_table(utt2spk)[0] if utt2spk else {}
         self._allow_commands = allow_commands
+
+    def files(self) -> set[Path]:
+        return {self.path, *(Path(place.path) for place in self._places.values())}
 
     def rows(self, keys: Sequence[tuple[str, str]]) -> Iterator[NDArray[np.float32] | None]:
         """For each id and speaker, a (rows, width) matrix: the utterance's, or the speaker's."""
@@ -30,4 +31,4 @@ class IvectorTable:
                 yield None if place is None else np.atleast_2d(next(values)).astype(np.float32)
 
     def _find(self, id: str, speaker: str) -> Location | None:
-        return self._places.get(id) or self._places.get(self._speakers.get(id, speaker))
+        return self._places.get(id) or self._places.get(speaker)

@@ -28,6 +28,7 @@ def align_shard(job: Job) -> None:
         None if iteration == START else Bundle(layout.file(plan.previous(iteration), ALIGNMENTS))
     )
     given = Bundle(layout.given_alignments) if job.config.labels else None
+    threads = aligner.scoring_threads(job.threads)
     blocks = [dataset.blocks[block] for block in plan.shards[shard]]
 
     def align(block: str) -> tuple[bytes, Tally]:
@@ -35,14 +36,12 @@ def align_shard(job: Job) -> None:
         items = dataset.items(block)
         labels = unpack_alignments(given.read(block)) if given else {}
         tasks = _tasks(aligner, dataset, block, items, labels)
-        placed = aligner.relabel(tasks, threads=max(job.threads // len(blocks), 1))
+        placed = aligner.relabel(tasks, threads=max(threads // len(blocks), 1))
         return _gather(items, placed, old, aligner.spec)
 
     with write_bundle(layout.shard(iteration, shard, len(plan.shards))) as bundle:
         bundle.header |= {"lineage": aligner.lineage, "tallies": {}}
-        for block, (data, tally) in zip(
-            blocks, ordered_map(align, blocks, job.threads), strict=True
-        ):
+        for block, (data, tally) in zip(blocks, ordered_map(align, blocks, threads), strict=True):
             bundle.write(block, data)
             bundle.header["tallies"][block] = tally.model_dump()
 

@@ -11,13 +11,14 @@ from pydantic import (
     field_validator,
 )
 
+from retrellis.errors import RetrellisError
 from retrellis.experiment import naming
 from retrellis.experiment.inputs import Infer, Inputs, UserPath, setting
 from retrellis.experiment.naming import ITERATION_FILES, START, Iteration
 from retrellis.experiment.result_names import FINAL_NAMES
 from retrellis.features.preproc import Preproc
 from retrellis.formats.labels import INPUT_FORMATS, OUTPUT_FORMATS
-from retrellis.models.protocol import DEVICES
+from retrellis.models.protocol import DEVICES, Precision
 from retrellis.models.steps import GaussianStep, Step, TdnnStep
 from retrellis.models.table import MODEL_TYPES
 from retrellis.timebase import SAMPLE_RATE
@@ -100,7 +101,7 @@ class Config(Inputs):
     )
     seed: int = setting(0, "Of everything random in training.", ge=0, lt=2**32)
     device: str = setting("auto", "`auto`, `cpu`, `cuda` or `cuda:N`.", pattern=f"^({DEVICES})$")
-    precision: Literal["auto", "float32", "bfloat16"] = setting(
+    precision: Precision = setting(
         "auto", "Of networks. `auto` is bfloat16 on a processor that has instructions for it."
     )
     shards: int | None = setting(
@@ -192,3 +193,9 @@ class Config(Inputs):
                 path = naming.fill(template, self.exp, iteration, name)
                 claims[f"{name} of iteration {iteration} ({key})"] = path
         return claims
+
+
+def refuse_too_many(rejected: int, total: int) -> None:
+    """For a command that has no config: fail where a run with the default settings would."""
+    if rejected > (share := Config().max_rejected) * total:
+        raise RetrellisError(f"More than {share:.0%} of the inputs were left out.")

@@ -89,7 +89,9 @@ class Dataset:
         for item, features in zip(items, matrices, strict=True):
             own = next(rows, None)
             ivectors = None if own is None else Ivectors(own, period)
-            yield self.spec.input(features, speakers[item.speaker], ivectors)
+            yield self.spec.input(
+                features, speakers[item.speaker] if item.speaker else None, ivectors
+            )
 
     def sample(
         self, role: Role, salt: str, most: float, size: Callable[[Item], float], last: float = 1e9

@@ -1,5 +1,6 @@
 """The rules' functions in order, in this process, for work too small to be worth a workflow."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -16,22 +17,23 @@ from retrellis.experiment import (
     starting,
     store,
 )
+from retrellis.experiment.config import Config
+from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.drafting import Draft
 from retrellis.experiment.job import Job
 from retrellis.experiment.ledger import Publisher
 from retrellis.experiment.lineage import read_summary
 from retrellis.experiment.naming import SUMMARY, Iteration
-from retrellis.experiment.plan import Plan
 from retrellis.experiment.result_names import FINDINGS, LEDGER, REJECTED, TABLE, TEXTGRIDS
 from retrellis.experiment.validation import validate
 from retrellis.parallel import ordered_map
 
 
 class Direct:
-    def __init__(self, settings: dict[str, Any], threads: int = 1) -> None:
-        draft = Draft(validate(settings))
+    def __init__(self, config: Config, threads: int = 1) -> None:
+        draft = Draft(config)
         draft.save()
-        self.plan, self._threads = Plan.load(draft.plan.layout.plan), threads
+        self.plan, self._threads = draft.plan, threads
 
     def call(self, function: Callable[[Job], None], **wildcards: object) -> None:
         values = {name: str(value) for name, value in wildcards.items()}
@@ -64,10 +66,10 @@ def align_corpus(
     settings: dict[str, Any], out: Path, threads: int
 ) -> tuple[dict[str, Any], list[str]]:
     """Put TextGrids and tables below `out`. Returns the summary, and the edited files kept."""
+    config = validate(settings | {"basedir": os.devnull, "schedule": [], "max_rejected": 1})
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".retrellis-", dir=out) as basedir:
-        fixed = {"basedir": basedir, "schedule": [], "max_rejected": 1}
-        run = Direct(settings | fixed, threads)
+        run = Direct(config.model_copy(update={"basedir": Path(basedir)}), threads)
         results = run.plan.layout.results
         try:
             run.check()
@@ -84,4 +86,6 @@ def align_corpus(
             for name, path in files.items():
                 with publisher.open(out / name) as stream:
                     stream.write(path.read_bytes())
+            for id, _ in Dataset(run.plan).overview.rejected:
+                publisher.withdraw(f"{id}.TextGrid")
         return read_summary(results / SUMMARY), publisher.kept

@@ -23,7 +23,7 @@ from retrellis.formats.model_header import read_header
 from retrellis.formats.ranges import Range
 from retrellis.timebase import Clock
 
-_BY_CONTENT = ("lexicon", "labels", "phoneset", "model", "ivectors", "online_ivectors", "utt2spk")
+_BY_CONTENT = ("lexicon", "labels", "phoneset", "model", "ivectors", "online_ivectors")
 
 
 class Draft:

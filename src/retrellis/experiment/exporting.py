@@ -12,7 +12,7 @@ from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION, read_summary
 from retrellis.experiment.merging import aligned_items, copy_file
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY
-from retrellis.experiment.result_names import PHONESET, REJECTED, TABLE, UTTERANCES
+from retrellis.experiment.result_names import PHONESET, REJECTED, SET_FILES, TABLE, UTTERANCES
 from retrellis.experiment.spool import Spool
 from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.phoneset import write_phoneset
@@ -47,6 +47,17 @@ def export(job: Job) -> None:
         "lineage": [start, *summaries][-1]["lineage"],
     }
     write_json(results / SUMMARY, summary)
+    _remove_stale_scores(job, digest_file(results / MODEL))
+
+
+def _remove_stale_scores(job: Job, model: str) -> None:
+    """Those of a set that this run does not score must not outlive the model that gave them."""
+    for path in sorted(job.layout.posteriors.glob(f"*/{SUMMARY}")):
+        folder = path.parent
+        if folder.name not in job.plan.sets and read_summary(path).get("model", model) != model:
+            for file in (*job.layout.all_scores(folder.name), *(folder / n for n in SET_FILES)):
+                file.unlink(missing_ok=True)
+            job.report(f"Removed the scores in {folder}, which an earlier model gave.")
 
 
 def _write_utterances(path: Path, dataset: Dataset) -> None:

@@ -15,9 +15,10 @@ from retrellis.experiment.checks import MOST_SHOWN
 from retrellis.experiment.dataset import Dataset, Overview, write_dataset
 from retrellis.experiment.inputs import Infer
 from retrellis.experiment.job import Job
-from retrellis.experiment.naming import MODEL
+from retrellis.experiment.lineage import SUMMARY_VERSION
+from retrellis.experiment.naming import MODEL, SUMMARY
 from retrellis.experiment.result_names import COLUMNS, PRIORS, REJECTED, UTTERANCES
-from retrellis.files import replacing, write_json, write_text
+from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.quicknet import format_priors
 from retrellis.formats.scores import SCORE_FORMATS, Scored
 from retrellis.formats.table import write_table
@@ -91,12 +92,17 @@ def join_scores(job: Job) -> None:
         Scored(id, frames, _read(shards[shard][0], offset, frames, len(columns)))
         for _, id, shard, offset, frames in places
     )
+    for earlier in job.layout.all_scores(name):  # the files beside them are about to change
+        earlier.unlink(missing_ok=True)
     with replacing(job.layout.scores(name, format)) as stream:
         SCORE_FORMATS[format].write(stream, scored, len(columns))
     write_text(folder / PRIORS, format_priors(np.array(contents[0]["priors"], np.float32)))
     write_text(folder / COLUMNS, "".join(f"{column}\n" for column in columns))
     write_text(folder / UTTERANCES, "".join(f"{place[1]}\n" for place in places))
     write_table(folder / REJECTED, ("id", "reason"), dataset.overview.rejected)
+    model = digest_file(job.layout.file(job.config.last_iteration(), MODEL))
+    settings = _options(job).model_dump(exclude={"corpus", "sets"}, exclude_none=True)
+    write_json(folder / SUMMARY, {"version": SUMMARY_VERSION, "model": model, **settings})
     left_out = len(dataset.overview.rejected)
     job.report(f"Scored the set {name}: {len(places)} utterances, {left_out} left out, in {folder}")
 

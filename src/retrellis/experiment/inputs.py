@@ -54,7 +54,9 @@ class Inputs(BaseModel):
     ivectors: UserPath | None = setting(
         None, "For networks: an ark or scp with a vector for each utterance or speaker."
     )
-    utt2spk: UserPath | None = setting(None, "For `ivectors`, if their speakers are others.")
+    utt2spk: UserPath | None = setting(
+        None, "An id and its speaker on each line, in place of the corpus's own."
+    )
     online_ivectors: UserPath | None = setting(None, "Or a matrix for each utterance.")
     online_ivector_period: int | None = setting(None, "The frames to one of its rows.", ge=1)
 

@@ -32,6 +32,19 @@ def feature_archive(inputs: Inputs, *, wants_audio: bool) -> Path | None:
 def list_inputs(
     inputs: Inputs, archive: Path | None, cache: FileCache, config: Config, *, with_text: bool
 ) -> Listing:
+    listing = _list(inputs, archive, cache, config, with_text=with_text)
+    if inputs.utt2spk is not None:
+        speakers, repeats = read_id_table(inputs.utt2spk, {one.id for one in listing.utterances})
+        listing.findings += repeats
+        listing.utterances = [
+            replace(one, speaker=speakers.get(one.id, one.speaker)) for one in listing.utterances
+        ]
+    return listing
+
+
+def _list(
+    inputs: Inputs, archive: Path | None, cache: FileCache, config: Config, *, with_text: bool
+) -> Listing:
     corpus, allowed = inputs.corpus, config.allow_commands
     tables = read_data_dir(corpus) if corpus is not None and is_data_dir(corpus) else None
     if archive is None:
@@ -47,7 +60,7 @@ def list_inputs(
         listing = list_locations(located, archive, cache, allow_commands=allowed)
     else:
         listing = list_archive(archive, cache, allow_commands=allowed)
-    speakers = name_utterances(listing, inputs.utterances) if inputs.utterances else {}
+    speakers = _name_utterances(listing, inputs.utterances) if inputs.utterances else {}
     ids, texts = {one.id for one in listing.utterances}, dict[str, str]()
     if tables is not None:
         texts, speakers = tables.texts, tables.speakers | speakers
@@ -87,7 +100,7 @@ def within_limit(listing: Listing) -> Listing:
     return listing
 
 
-def name_utterances(listing: Listing, path: Path) -> dict[str, str]:
+def _name_utterances(listing: Listing, path: Path) -> dict[str, str]:
     """Give ids to an archive without them. Returns the speakers that the file names."""
     table, repeats = read_id_table(path, {one.id for one in listing.utterances})
     listing.findings += repeats

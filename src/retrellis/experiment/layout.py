@@ -67,5 +67,8 @@ class Layout:
         stem = self.work / "scores" / name / f"{shard}of{count}"
         return Path(f"{stem}.f32"), Path(f"{stem}.json")
 
+    def all_scores(self, name: str) -> set[Path]:
+        return {self.scores(name, format) for format in SCORE_FORMATS}
+
     def scores(self, name: str, format: str) -> Path:
         return self.posteriors / name / f"scores{SCORE_FORMATS[format].suffixes[0]}"

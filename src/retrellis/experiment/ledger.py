@@ -61,23 +61,26 @@ class Publisher:
             path.parent.mkdir(parents=True, exist_ok=True)
             staged.replace(path)
 
+    def withdraw(self, name: str) -> None:
+        """Remove a file that we once wrote, unless it was edited."""
+        path = self._root / name
+        if path.is_file() and digest_file(path) in self._ours[name]:
+            path.unlink()
+            with suppress(OSError):  # the first folder that is not empty
+                for folder in Path(name).parents[:-1]:
+                    (self._root / folder).rmdir()
+        if not path.exists():
+            self._ours.pop(name, None)
+        elif self._ours[name]:
+            self.kept.append(name)
+
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         (self._root / ".publishing").unlink(missing_ok=True)
-        if error_type is not None:
-            return
-        others = sorted(self._ours.keys() - self.written.keys() - set(self.kept))
-        for name in others if self._removes_others else ():
-            path = self._root / name
-            if path.is_file() and digest_file(path) in self._ours[name]:
-                path.unlink()
-                with suppress(OSError):  # the first folder that is not empty
-                    for folder in Path(name).parents[:-1]:
-                        (self._root / folder).rmdir()
-            elif path.exists():
-                self.kept.append(name)
-        staying = self.kept if self._removes_others else self.kept + others
-        remembered = {name: self._ours[name] for name in staying}
-        self._rewrite(remembered | {name: {digest} for name, digest in self.written.items()})
+        if error_type is None:
+            others = self._ours.keys() - self.written.keys() - set(self.kept)
+            for name in sorted(others) if self._removes_others else ():
+                self.withdraw(name)
+            self._rewrite(self._ours | {name: {digest} for name, digest in self.written.items()})
 
     def _rewrite(self, digests: dict[str, set[str]]) -> None:
         pairs = sorted([name, digest] for name in digests for digest in digests[name])

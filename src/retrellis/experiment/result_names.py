@@ -13,7 +13,7 @@ FEATURES = "features.pfile"
 POSTERIORS = "posteriors"
 PRIORS = "priors.txt"
 COLUMNS = "columns.txt"
-SET_FILES = (PRIORS, COLUMNS, UTTERANCES, REJECTED)  # beside a set's scores
+SET_FILES = (PRIORS, COLUMNS, UTTERANCES, REJECTED, SUMMARY)  # beside a set's scores
 LEDGER = ".published"
 EXPORTED = (MODEL, LABELS, SUMMARY, PHONESET, UTTERANCES, TABLE, REJECTED)
 

@@ -10,7 +10,7 @@ from retrellis.inference.batcher import Ivectors, Matrix
 
 def open_ivectors(inputs: Inputs, allow_commands: bool) -> IvectorTable | None:
     path = inputs.ivectors or inputs.online_ivectors
-    return IvectorTable(path, inputs.utt2spk, allow_commands=allow_commands) if path else None
+    return IvectorTable(path, allow_commands=allow_commands) if path else None
 
 
 def require_ivectors(inputs: Inputs, width: int) -> None:

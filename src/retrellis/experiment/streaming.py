@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
+from itertools import chain, count, groupby
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from retrellis.experiment.store import describe_bad_values
 from retrellis.features.normalise import Moments
 from retrellis.formats.kaldi_ark import read_ark
 from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
-from retrellis.formats.kaldi_scp import load, read_scp
+from retrellis.formats.kaldi_scp import Location, load, read_scp
 from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.pfile import Pfile
 from retrellis.formats.streams import is_stream
@@ -39,34 +39,48 @@ class InputStream:
     """Where speakers are known and the model wants them, the input is read twice."""
 
     def __init__(
-        self, path: Path, spec: Spec, inputs: Inputs, *, allow_commands: bool, threads: int
+        self,
+        path: Path,
+        spec: Spec,
+        inputs: Inputs,
+        *,
+        is_scp: bool,
+        allow_commands: bool,
+        threads: int,
     ) -> None:
-        """`inputs` gives the i-vectors, and `utterances` the ids and speakers of an archive."""
+        """`inputs` gives the i-vectors, the speakers, and the ids of a pfile."""
         self._spec, self._inputs, self._threads = spec, inputs, threads
         self.rejected: dict[str, str] = {}  # by id, the reason
-        self.speakers: dict[str, str] = {}  # by id
         require_ivectors(inputs, spec.ivector_width)
         self._ivectors = open_ivectors(inputs, allow_commands)
+        self.files = {path, *(self._ivectors.files() if self._ivectors else ())}  # that are read
+        self._listed = self._read_table(inputs.utterances)
+        self._read: Callable[[], Iterator[Raw]]
         archive = self._find_archive(path)
         self.is_archive = archive is not None
-        if (table := inputs.utterances or inputs.utt2spk) is not None:
-            self.speakers = read_id_table(table)[0]
-        elif path.is_dir() and (path / "utt2spk").is_file():
-            self.speakers = read_id_table(path / "utt2spk")[0]
-        self._read: Callable[[], Iterator[Raw]]
         if archive is None:
-            self._read = partial(self._compute, self._list_audio(path, allow_commands))
+            utterances = self._list_audio(path, allow_commands)
+            self._speakers = {one.id: one.speaker for one in utterances}
+            self._read = partial(self._compute, utterances)
         else:
-            self._read = partial(self._read_archive, archive, allow_commands)
-        self.needs_two_passes = spec.per_speaker and any(self.speakers.values())
+            self._speakers = self._read_table(
+                path / "utt2spk" if (path / "utt2spk").exists() else None
+            )
+            located = read_scp(archive) if is_scp or suffix_of(archive) == ".scp" else None
+            self.files |= {archive, *(Path(place.path) for _, place in located or ())}
+            self._read = partial(self._read_archive, archive, located, allow_commands)
+        named = {id: speaker for id, speaker in self._listed.items() if speaker}
+        self._speakers |= named | self._read_table(inputs.utt2spk)
+        is_shared = len(set(self._speakers.values())) < len(self._speakers)
+        self._needs_two_passes = spec.per_speaker and is_shared
 
     def __iter__(self) -> Iterator[tuple[str, Input]]:
         spec, period, moments = self._spec, self._inputs.online_ivector_period, dict[str, Moments]()
-        for id, features in self._usable() if self.needs_two_passes else ():
-            if speaker := self.speakers.get(id):
+        for id, features in self._usable() if self._needs_two_passes else ():
+            if speaker := self._speakers.get(id):
                 moments[speaker] = spec.moments_of(features).plus(moments.get(speaker))
         for id, features in self._usable():
-            speaker, ivectors = self.speakers.get(id, ""), None
+            speaker, ivectors = self._speakers.get(id, ""), None
             if self._ivectors is not None:
                 [rows] = self._ivectors.rows([(id, speaker)])
                 if rows is None:
@@ -102,13 +116,18 @@ class InputStream:
         elif is_data_dir(path):
             listing = list_recordings(read_data_dir(path), cache, allow_commands=allow_commands)
         else:
-            listing = list_folder(path, cache, transcripts=False, passing=path.parent)
+            listing = list_folder(path, cache, transcripts=False, passing=None)
         listing = within_limit(listing)
-        self.speakers = {one.id: one.speaker for one in listing.utterances} | self.speakers
         usable = {one.id for one in listing.utterances}
         for finding in (one for one in listing.findings if one.subject not in usable):
             self._note(finding)
         return listing.utterances
+
+    def _read_table(self, path: Path | None) -> dict[str, str]:
+        table, repeats = read_id_table(path) if path else ({}, [])
+        for finding in repeats:
+            self._note(finding)
+        return table
 
     def _note(self, finding: Finding) -> None:
         if finding.severity is Severity.ERROR:
@@ -119,30 +138,37 @@ class InputStream:
         preproc = self._spec.preproc
         assert preproc is not None
 
-        def compute(one: Utterance) -> Raw:
-            assert isinstance(one.source, AudioSpan)
-            try:
-                return one.id, preproc.features(AudioReader(preproc.sample_rate).read(one.source))
-            except AudioError as cause:
-                return one.id, str(cause)
+        def compute(spans: list[tuple[str, AudioSpan]]) -> list[Raw]:
+            reader, results = AudioReader(preproc.sample_rate), list[Raw]()
+            for id, span in spans:
+                try:
+                    results.append((id, preproc.features(reader.read(span))))
+                except AudioError as cause:
+                    results.append((id, str(cause)))
+            return results
 
-        return ordered_map(compute, utterances, self._threads)
+        spans = ((one.id, one.source) for one in utterances if isinstance(one.source, AudioSpan))
+        # The segments of one command's output go together, so that it runs once.
+        groups = (list(own) for _, own in groupby(spans, lambda one: one[1].command or one[0]))
+        return chain.from_iterable(ordered_map(compute, groups, self._threads))
 
-    def _read_archive(self, path: Path, allow_commands: bool) -> Iterator[Raw]:
-        if is_stream(path) and self.needs_two_passes:
+    def _read_archive(
+        self, path: Path, located: list[tuple[str, Location]] | None, allow_commands: bool
+    ) -> Iterator[Raw]:
+        if located is None and is_stream(path) and self._needs_two_passes:
             raise RetrellisError(
                 "speakers are normalised in a first pass, so give a file, not a pipe"
             )
         entries: Iterator[tuple[str, np.ndarray]]
-        if not is_stream(path) and is_pfile(path):
+        if located is not None:
+            entries = ((id, load(place, allow_commands=allow_commands)) for id, place in located)
+        elif not is_stream(path) and is_pfile(path):
             pfile = Pfile(path)
-            if self._inputs.utterances and len(self.speakers) != len(pfile):
-                counts = f"{len(self.speakers)} ids, but {path} has {len(pfile)} utterances"
+            if self._inputs.utterances and len(self._listed) != len(pfile):
+                counts = f"{len(self._listed)} ids, but {path} has {len(pfile)} utterances"
                 raise FormatError(self._inputs.utterances, None, f"it has {counts}")
-            ids = iter(self.speakers) if self._inputs.utterances else map(str, count())
+            ids = iter(self._listed) if self._inputs.utterances else map(str, count())
             entries = zip(ids, map(pfile.features, range(len(pfile))), strict=False)
-        elif suffix_of(path) == ".scp":
-            entries = ((id, load(at, allow_commands=allow_commands)) for id, at in read_scp(path))
         else:
             entries = read_ark(path)
         seen = set()

@@ -21,11 +21,9 @@ from retrellis.experiment.layout import Layout
 from retrellis.experiment.lineage import read_summary
 from retrellis.experiment.naming import SUMMARY, collisions
 from retrellis.experiment.plan import Plan
-from retrellis.experiment.result_names import FINDINGS, REJECTED, SET_FILES, TEXTGRIDS
+from retrellis.experiment.result_names import FINDINGS, REJECTED, TEXTGRIDS
 from retrellis.experiment.stamps import make_stamps
 from retrellis.experiment.validation import ALIASES, validate
-from retrellis.files import digest_value
-from retrellis.formats.scores import SCORE_FORMATS
 from retrellis.process import ONE_THREAD_EACH
 
 ERROR_PREFIX = "retrellis: "
@@ -107,35 +105,17 @@ class Experiment:
             shutil.rmtree(layout.failures, ignore_errors=True)
             for stale in set(layout.stamps.iterdir()) - set(self.stamps.values()):
                 stale.unlink()
-            self._remove_unwanted_scores()
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
 
     def _await_features(self) -> Iterator[TextIO]:
         """Two experiments that lack the same features take turns: one would delete the other's."""
-        blocks = sorted(self.computed_blocks())
-        if not all(self.layout.block_index(block).exists() for block in blocks):
-            self.layout.store.mkdir(exist_ok=True)
-            lock = (self.layout.store / f".{digest_value(blocks)}.lock").open("w")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield lock
-
-    def _remove_unwanted_scores(self) -> None:
-        """Those of another set or format would outlive the model that gave them."""
-        layout, infer = self.layout, self.config.infer
-        for folder in layout.posteriors.glob("*/"):
-            ours = {layout.scores(folder.name, format) for format in SCORE_FORMATS}
-            if infer is not None and folder.name in self.plan.sets:
-                ours.remove(layout.scores(folder.name, infer.format))
-            else:
-                ours |= {folder / name for name in SET_FILES}
-            for path in ours:
-                path.unlink(missing_ok=True)
-            with suppress(OSError):
-                folder.rmdir()
-
-    def computed_blocks(self) -> set[str]:
-        sources = (self.plan.source, *self.plan.sets.values())
-        return {block.name for one in sources if one.archive is None for block in one.blocks}
+        sources = (one for one in (self.plan.source, *self.plan.sets.values()) if not one.archive)
+        for digest, source in sorted({one.digests["features"]: one for one in sources}.items()):
+            if not all(self.layout.block_index(block.name).exists() for block in source.blocks):
+                self.layout.store.mkdir(exist_ok=True)
+                lock = (self.layout.store / f".{digest}.lock").open("w")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield lock
 
     def succeed(self) -> None:
         """Say how it ended, unless only an earlier target, such as `check`, was asked for."""

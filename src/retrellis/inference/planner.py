@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-_MOST = 10_000_000  # of any option
+_MOST = 2_000_000  # of any option
 
 
 @dataclass(frozen=True)

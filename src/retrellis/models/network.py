@@ -28,8 +28,10 @@ def choose_device(runtime: Runtime) -> tuple[torch.device, bool]:
     name = runtime.device
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    elif name != "cpu" and not torch.cuda.is_available():
-        raise RetrellisError(f"device is {name}, but PyTorch finds no CUDA device; set it to auto")
+    elif name != "cpu" and (torch.device(name).index or 0) >= (count := torch.cuda.device_count()):
+        raise RetrellisError(f"device is {name}, but PyTorch finds {count} CUDA devices")
+    if name != "cpu":  # or float32 convolutions would have 10 bits, and differ from run to run
+        torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
     is_fast = name == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.device(name), bool(is_fast)
 
@@ -82,7 +84,10 @@ class Network(torch.nn.Module):
     def restore(cls, step: NetworkStep, arrays: Arrays, runtime: Runtime) -> Self:
         weights = {name: torch.tensor(array) for name, array in arrays.items()}
         network = cls(step, Sizes(*weights.pop("sizes").int().tolist()))
-        network.load_state_dict(weights)
+        try:
+            network.load_state_dict(weights)
+        except RuntimeError as cause:
+            raise ValueError("its weights do not fit its layers") from cause
         return network.placed(runtime)
 
     def arrays(self) -> Arrays:

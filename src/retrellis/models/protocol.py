@@ -12,6 +12,7 @@ from retrellis.inference.batcher import Batch, FrameModel, Input, Matrix
 NO_TARGET = -1
 DEVICES = "auto|cpu|cuda(:[0-9]+)?"
 
+Precision = Literal["auto", "float32", "bfloat16"]
 Arrays = dict[str, NDArray[np.float32]]
 
 
@@ -25,7 +26,7 @@ class Runtime:
     """Where networks compute. Of these, only `threads` never changes a result."""
 
     device: str = "auto"
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Precision = "auto"
     threads: int = 1
 
 

@@ -62,8 +62,9 @@ class Tdnn(Network):
 def _slide(layer: nn.Module, offsets: Sequence[int], frames: Tensor, stride: int) -> Tensor:
     """A linear layer on the frames at `offsets` from each place in (chunks, frames, width).
 
-    As a convolution it copies no frames, and runs in oneDNN, which on some processors is twice as
-    fast as a matrix product. PyTorch sends a kernel of one tap there only if it is dilated.
+    As a convolution it runs in oneDNN, which on some processors is twice as fast as a matrix
+    product. PyTorch sends a kernel of one tap there only if it is dilated. Uneven offsets are no
+    kernel, so their frames are first copied side by side.
     """
     assert isinstance(layer, nn.Linear)
     gaps = {later - earlier for earlier, later in pairwise(offsets)}
