@@ -34,7 +34,7 @@ rule check:
 
 
 onstart:
-    experiment.start()
+    experiment.start(submits_jobs=workflow.non_local_exec)
 
 
 onsuccess:

@@ -27,6 +27,7 @@ from retrellis.cli.main import cli
 from retrellis.errors import RetrellisError
 from retrellis.formats.ilab import read_ilab
 from retrellis.formats.kaldi_ark import ArkWriter, read_ark
+from retrellis.formats.kaldi_scp import index_ark, read_scp
 from retrellis.formats.pfile import Pfile
 from retrellis.formats.quicknet import read_norms, read_weights
 
@@ -159,7 +160,8 @@ def test_kinds_of_score_agree_with_each_other_and_with_the_priors(trained, tmp_p
 
 def test_audio_archives_and_the_workflow_give_the_same_scores(trained, tmp_path):
     model = trained / "model.safetensors"
-    call("infer", model, CORPUS, f"ark:{tmp_path}/audio")
+    call("infer", model, CORPUS, f"ark,scp:{tmp_path}/audio,{tmp_path}/scp", "--use-gpu=no")
+    assert read_scp(tmp_path / "scp") == index_ark(tmp_path / "audio")
     call(
         "infer",
         model,
@@ -208,7 +210,7 @@ def test_bad_input_is_listed_or_refused_and_leaves_no_partial_output(imported, t
         ((wide, tmp_path / "x.ark"), r"wide: its shape is \(5, 6\), but the model takes width 4"),
         ((ark, ark), "would replace"),
         ((f"scp:{listed}", ark), "would replace"),
-        ((ark, f"scp:{tmp_path}/x.scp"), "give an ark"),
+        ((ark, f"scp:{tmp_path}/x.scp"), "needs an ark"),
         ((CORPUS, tmp_path / "x.ark"), "not recordings"),
         ((ark, tmp_path / "x.out"), "--format"),
         ((ark, tmp_path / "x.ark", "--frames-per-chunk=0"), "frames_per_chunk"),

@@ -91,3 +91,8 @@ def test_given_phones_are_shared_among_any_number_of_states():
         1,
     ]
     assert unpack_alignments(pack_alignments({})) == {}
+
+
+def test_a_rate_in_kilohertz_is_refused(aligner):
+    with pytest.raises(retrellis.RetrellisError, match="in Hz"):
+        aligner.align(SAMPLES, 16, TEXT)

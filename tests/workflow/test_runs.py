@@ -216,3 +216,18 @@ def test_a_saved_model_aligns_and_scores_further_sets_without_training(project, 
     ]
     output, files = rerun(infer={}, schedule=QUICK)
     assert output.count("Removed the scores") == 3 and files == ["corpus/scores.ark"]
+
+
+def test_submitted_jobs_give_the_same_bytes_from_a_python_below_a_space(project, trained):
+    (project / "my env").symlink_to(sys.prefix)
+    (project / "queue").mkdir()
+    write_config(
+        project / "queue/config.yaml",
+        **{"executor": "cluster-sync", "cluster-sync-submit-cmd": "sh", "jobs": 2},
+    )
+    settings = {"corpus": copy_corpus(project / "one", IDS[:1]), "schedule": [], "infer": {}}
+    write_config(project / "c.yaml", **settings, model=trained / "model.safetensors")
+    start = ["-m", "snakemake", "-s", SNAKEFILE, "--configfile", "c.yaml", "--profile", "queue"]
+    subprocess.run([project / "my env/bin/python", *start], cwd=project, check=True)
+    command("retrellis", "run", "c.yaml", "--basedir", "local", cwd=project)
+    assert contents(project / "results/exp") == contents(project / "local/exp")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +48,10 @@ class Aligner:
             raise RetrellisError(f"this model cannot align speech: it was trained {kind}")
         if spec.ivector_width:
             raise RetrellisError("this model needs i-vectors, which `retrellis align` takes")
-        if not 1 <= sample_rate <= 1e7:
-            raise RetrellisError(f"the sample rate is {sample_rate}; it must be in Hz")
+        if not isinstance(sample_rate, Real) or not 1000 <= float(sample_rate) <= 1e7:
+            raise RetrellisError(f"the sample rate is {sample_rate}; it must be in Hz, as 16000 is")
+        if not isinstance(text, str):
+            raise RetrellisError("the text must be one string")
         if np.asarray(samples).dtype.kind not in "iuf":
             raise RetrellisError("samples must be numbers, such as soundfile.read gives")
         sound = np.asarray(samples, np.float32)

@@ -16,6 +16,7 @@ from retrellis.experiment.inputs import Inputs
 from retrellis.experiment.streaming import InputStream
 from retrellis.experiment.validation import refuse
 from retrellis.files import write_text
+from retrellis.formats.kaldi_scp import index_ark
 from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.quicknet import format_priors
 from retrellis.formats.scores import SCORE_FORMATS, Scored
@@ -37,8 +38,14 @@ def infer(
 ) -> None:
     """`given` holds the options that were set: those of `ScoreOptions`, and those of `Inputs`."""
     (input_kind, source), (kind, target) = _split(input), _split(output)
+    scp = None
     if "scp" in kind:
-        raise RetrellisError(f"{output}: scores cannot be written as an scp; give an ark")
+        ark, _, listing = str(target).partition(",")
+        if "ark" not in kind or not listing or is_stream(Path(ark)):
+            raise RetrellisError(
+                f"{output}: an scp needs an ark file, as in ark,scp:out.ark,out.scp"
+            )
+        target, scp = Path(ark), Path(listing)
     source = Path("/dev/stdin") if source == STANDARD_STREAM else source
     paths = {key: value for key, value in given.items() if key in Inputs.model_fields}
     chosen = {key: value for key, value in given.items() if key not in paths}
@@ -61,7 +68,9 @@ def infer(
         threads=cores,
     )
     for path in (model, *stream.files, *(path for _, path in inputs.input_files())):
-        if target.is_file() and path.is_file() and target.samefile(path):
+        if any(
+            one and one.is_file() and path.is_file() and one.samefile(path) for one in (target, scp)
+        ):
             raise RetrellisError(f"the output would replace the input {path}")
     ids: list[str] = []
 
@@ -79,6 +88,8 @@ def infer(
 
     with Outputs() as outputs, outputs.open(target, seekable=format.seeks) as file:
         format.write(file, scored(), len(scorer.columns))
+    if scp is not None:
+        write_text(scp, "".join(f"{id} {place}\n" for id, place in index_ark(target)))
     if not is_stream(target):
         write_text(Path(f"{target}.priors"), format_priors(scorer.priors))
         write_text(Path(f"{target}.columns"), "".join(f"{name}\n" for name in scorer.columns))
@@ -93,12 +104,8 @@ def infer(
 def _split(name: str) -> tuple[str, Path]:
     """What precedes the colon in such as `ark,t:out.txt`, and the path."""
     kind, path = match.groups() if (match := _SPECIFIER.fullmatch(name)) else ("", name)
-    if (
-        path.strip().endswith("|")
-        or path.strip().startswith("|")
-        or {"ark", "scp"} <= {*kind.split(",")}
-    ):
-        raise RetrellisError(f"{name}: give one file, or - and use the shell's own pipe")
+    if "|" in (path.strip()[:1], path.strip()[-1:]):
+        raise RetrellisError(f"{name}: commands are not run; give - and use the shell's own pipe")
     return kind, Path(path)
 
 

@@ -12,6 +12,7 @@ from retrellis.errors import RetrellisError
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 _PRECISIONS = click.Choice(["auto", "float32", "bfloat16"])
+_USE_GPU = {"yes": "cuda", "no": "cpu", "optional": "auto"}
 _SWITCHES = ("--use-priors", "--apply-exp", "--ensure-exact-final-context")
 
 
@@ -86,6 +87,11 @@ class _KaldiSwitches(click.Command):
 @click.option("--minibatch-size", type=int)
 @click.option("--edge-minibatch-size", type=int)
 @click.option("--precision", type=_PRECISIONS, help="By default, float32.")
+@click.option(
+    "--use-gpu",
+    help="Kaldi's way to say --device: yes, no or optional.",
+    type=click.Choice(list(_USE_GPU)),
+)
 @click.option("--utterances", metavar="FILE", help="A pfile's ids, and perhaps speakers.")
 @_shared_options
 def infer(
@@ -103,6 +109,7 @@ def infer(
     """
     from retrellis.cli.infer import infer
 
+    device = _USE_GPU.get(options.pop("use_gpu"), device)
     given = {name: value for name, value in options.items() if value is not None}
     infer(model, input, output, given, device=device, cores=cores, allow_commands=allow_commands)
 
@@ -127,6 +134,8 @@ def import_quicknet(
     _refuse_repeats(model, *given.values())
     shift = frame_shift or DEFAULT_FRAME_SHIFT
     save_aligner(import_net(given, label_offset, shift, Config().pause_weight), model)
+    if "priors" not in given:
+        click.echo("Without --priors, all classes are taken to be equally likely.", err=True)
 
 
 @click.command("export-quicknet")

@@ -142,6 +142,7 @@ def _judge(job: Job, survey: Survey) -> None:
     is_newbob = any(getattr(step, "learning_schedule", "") == "newbob" for step in config.schedule)
     if is_newbob and Role.HELD_OUT not in _assign_roles(job, training).values():
         problem = f"it needs held_out above 0, and {_FEWEST_TO_HOLD_OUT} utterances or more"
+        problem += "; the `linear` schedule needs neither"
         findings.append(error("corpus", "newbob", problem))
 
 

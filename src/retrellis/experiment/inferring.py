@@ -47,7 +47,11 @@ def check_set(job: Job) -> None:
         findings += [error("ids", id, problem) for id in rejected if id in census.frames]
     if len(rejected) == total or len(rejected) > job.config.max_rejected * total:
         findings.append(
-            error("corpus", name, f"{len(rejected)} of its {total} inputs are left out")
+            error(
+                "corpus",
+                name,
+                f"{len(rejected)} of its {total} inputs are left out; see max_rejected",
+            )
         )
     if errors_among(findings):
         shown = describe((one for one in findings if one.severity != Severity.NOTE), MOST_SHOWN)

@@ -66,6 +66,7 @@ class Experiment:
     def __init__(self, settings: Mapping[str, Any], *, has_configfile: bool, is_main: bool) -> None:
         """A job on another host parses the Snakefile again; it takes the main process's plan."""
         self._draft: Draft | None = None
+        self._python = sys.executable
         self._locks: list[TextIO] = []
         named = {ALIASES.get(key, key) for key in settings}
         with exit_on_error():
@@ -88,14 +89,16 @@ class Experiment:
 
     def command(self, script: str, *wildcards: str) -> str:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
-        words = [sys.executable, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
+        words = [self._python, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
         start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
         limits = [f"{name}={value}" for name, value in ONE_THREAD_EACH.items()]
         values = [f"{name}={{wildcards.{name}:q}}" for name in wildcards]
         return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
 
-    def start(self) -> None:
+    def start(self, *, submits_jobs: bool) -> None:
         """Called once it is certain that jobs will run."""
+        if submits_jobs:  # Snakemake writes this into their scripts without quotes
+            sys.executable = shlex.quote(self._python)
         assert self._draft is not None
         layout = self.layout
         with exit_on_error():

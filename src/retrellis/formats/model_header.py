@@ -24,6 +24,7 @@ def read_header(path: Path) -> dict[str, Any]:
         version = int(header["version"])
     except OSError:
         problem = "it cannot be read" if path.exists() else "there is no such file"
+        problem = "it is a folder; give the model.safetensors in it" if path.is_dir() else problem
         raise FormatError(path, None, problem) from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise FormatError(path, None, "this is no retrellis model, or it is damaged") from None
