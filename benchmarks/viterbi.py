@@ -61,7 +61,9 @@ def write_inputs(results: Path, folder: Path) -> tuple[dict[str, Graph], int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kaldi", type=lambda path: Path(path).absolute(), help="its bin folder")
-    parser.add_argument("results", type=Path, help="such as results/exp")
+    parser.add_argument(
+        "results", type=Path, help="such as results/exp, from where the run started"
+    )
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, peer = Path(name), peer_environment(given.kaldi)

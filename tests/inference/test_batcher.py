@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from support import GOLDEN
 import retrellis
 from retrellis.errors import RetrellisError
 from retrellis.inference.batcher import Input, Ivectors, compute_outputs, stream_outputs
+from retrellis.inference.packing import stream_packed
 from retrellis.inference.planner import ChunkOptions
 
 CASES = json.loads((GOLDEN / "kaldi/chunked_inference.json").read_text())["cases"]
@@ -83,6 +85,18 @@ def test_chunks_change_nothing_for_a_feed_forward_model(options, sizes):
     for size, output in zip(sizes, outputs, strict=True):
         centres = np.arange(0, size, options.frame_subsampling_factor)
         assert np.array_equal(output, np.clip(centres[:, None] + range(-3, 3), 0, size - 1) + 1)
+
+
+@settings(derandomize=True, deadline=None)
+@given(OPTIONS, st.lists(st.integers(1, 70), max_size=8))
+def test_packing_changes_no_output(options, sizes):
+    inputs = [Input(ramp(size, 100 * number)) for number, size in enumerate(sizes)]
+    with mock.patch("retrellis.inference.packing._PACK_FRAMES", 90):
+        packed = list(stream_packed(Splice(), inputs, options, threads=2))
+    rows = [(number, row) for number, piece in packed for row in piece.tolist()]
+    plain = stream_outputs(Splice(), inputs, options)
+    assert rows == [(number, row) for number, piece in plain for row in piece.tolist()]
+    assert all(len(piece) for _, piece in packed)
 
 
 def test_chunks_of_one_shape_share_batches_across_utterances():

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from retrellis.formats.scores import SCORE_FORMATS, Scored
 from retrellis.inference.batcher import Batch, Input, Matrix, stream_outputs
+from retrellis.inference.packing import stream_packed
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.protocol import Precision
 
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 else:
     ScoreFormatName = Literal[tuple(SCORE_FORMATS)]
 
-_AS_TRAINED = "Kaldi's option. By default, the model's own."
+_PACKED_CHUNK = 800  # frames
+_AS_TRAINED = "Kaldi's option. By default, what suits the model."
 
 
 class ScoreOptions(BaseModel):
@@ -76,7 +78,12 @@ class ScoreModel:
 
     def __init__(self, aligner: "Aligner", options: ScoreOptions) -> None:
         spec, self._options = aligner.spec, options
-        self._scorer, self.chunking = aligner.members[0].scorer, options.chunking(aligner.chunking)
+        self._scorer, chunking = aligner.members[0].scorer, aligner.chunking
+        self._packs = self._scorer.is_feed_forward and not spec.ivector_width
+        if self._packs:  # then nothing is wasted on longer chunks, and less on their context
+            size = max(chunking.minibatch_size * chunking.frames_per_chunk // _PACKED_CHUNK, 1)
+            chunking = replace(chunking, frames_per_chunk=_PACKED_CHUNK, minibatch_size=size)
+        self.chunking = options.chunking(chunking)
         self._scoring_threads = aligner.scoring_threads
         self.context = self._scorer.context
         self._states = spec.states_per_phone if options.level == "phones" else 1
@@ -105,7 +112,8 @@ class ScoreModel:
                 waiting.append((id, self.chunking.num_output_frames(len(input.features))))
                 yield input
 
-        stream = stream_outputs(self, unnamed(), self.chunking, self._scoring_threads(threads))
+        run = stream_packed if self._packs else stream_outputs
+        stream = run(self, unnamed(), self.chunking, self._scoring_threads(threads))
         for _, pieces in groupby(stream, key=lambda piece: piece[0]):
             yield Scored(*waiting.popleft(), (rows for _, rows in pieces))
 

@@ -105,7 +105,7 @@ def infer(
 ) -> None:
     """Write MODEL's frame scores for INPUT: a recording, a folder, a pfile, an ark or an scp.
 
-    The options for chunks are Kaldi's, and default to those that the model was trained with.
+    The options for chunks are Kaldi's, and default to what suits the model.
     """
     from retrellis.cli.infer import infer
 

@@ -93,6 +93,7 @@ class Gaussians:
 
     context = (CONTEXT, CONTEXT)
     computed_with = f"float32 on {platform.machine()}"
+    is_feed_forward = True
     batch_scale = 1
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ from retrellis.models.steps import LstmStep
 
 class Lstm(Network):
     context = (0, 0)
+    is_feed_forward = False
     suits_bfloat16 = False
 
     def __init__(self, step: LstmStep, sizes: Sizes) -> None:

@@ -43,6 +43,7 @@ class Network(torch.nn.Module):
     """
 
     suits_bfloat16: ClassVar[bool] = True  # its boundaries were measured to be as good with it
+    is_feed_forward = True
     context: tuple[int, int]
     training_inputs: Sequence[int]  # the frames of one training sample, relative to its anchor
     training_outputs: Sequence[int] = (0,)  # and those whose classes it predicts

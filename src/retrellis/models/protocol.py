@@ -62,6 +62,10 @@ class Scorer(FrameModel, Protocol):
         """The precision and kind of processor, on which the last bits of a result depend."""
 
     @property
+    def is_feed_forward(self) -> bool:
+        """Whether a score depends on the frames in `context` alone."""
+
+    @property
     def batch_scale(self) -> int:
         """How many times larger its minibatches should be than on a processor."""
 

@@ -1,0 +1,49 @@
+"""Utterances end to end, for a model whose outputs depend on its own context alone.
+
+Each utterance's last chunk would otherwise compute half of its frames twice, on average. With the
+padding that its chunks would have had, an utterance's outputs are the same.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from retrellis.inference.batcher import FrameModel, Input, Matrix, stream_outputs
+from retrellis.inference.planner import ChunkOptions
+
+_PACK_FRAMES = 2**16
+
+
+def stream_packed(
+    model: FrameModel, inputs: Iterable[Input], options: ChunkOptions, threads: int = 1
+) -> Iterator[tuple[int, Matrix]]:
+    """As `stream_outputs`, for inputs without i-vectors."""
+    factor, (left, right) = options.frame_subsampling_factor, model.context
+    lead = options.num_output_frames(left)
+    spans = deque[tuple[int, int, int]]()  # an utterance, and its first and stop among all outputs
+
+    def packs() -> Iterator[Input]:
+        parts, size, outputs = list[Matrix](), 0, 0
+        for number, (features, _) in enumerate(inputs):
+            spans.append(
+                (number, outputs + lead, outputs + lead + options.num_output_frames(len(features)))
+            )
+            padding = lead * factor, right + -(len(features) + right) % factor
+            parts.append(np.pad(features, (padding, (0, 0)), "edge"))
+            size, outputs = size + len(parts[-1]), outputs + len(parts[-1]) // factor
+            if size >= _PACK_FRAMES:
+                yield Input(np.concatenate(parts))
+                parts, size = [], 0
+        if parts:
+            yield Input(np.concatenate(parts))
+
+    start = 0
+    for _, rows in stream_outputs(model, packs(), options, threads):
+        while spans and spans[0][1] < start + len(rows):
+            number, first, stop = spans[0]
+            yield number, rows[max(first - start, 0) : stop - start]
+            if stop > start + len(rows):
+                break
+            spans.popleft()
+        start += len(rows)
