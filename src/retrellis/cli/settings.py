@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from retrellis.errors import FormatError, RetrellisError
-from retrellis.experiment.config import Config
+from retrellis.experiment.config import PATH_SETTINGS, Config
 from retrellis.experiment.validation import ALIASES
 from retrellis.files import read_text
 
@@ -53,8 +53,7 @@ def _parse_assignment(text: str) -> tuple[list[str], Any]:
     key, equals, value = text.partition("=")
     if not equals or not key:
         raise RetrellisError(f"--set takes KEY=VALUE, not {text!r}")
-    field = Config.model_fields.get(ALIASES.get(key, key))
-    if value != "null" and (key in _TEXT or (field and "Path" in str(field.annotation))):
+    if value != "null" and ALIASES.get(key, key) in _TEXT | PATH_SETTINGS:
         return [key], value
     try:
         return key.split("."), yaml.safe_load(value)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from retrellis.corpus.findings import Finding
 from retrellis.formats.kaldi_scp import Location
+from retrellis.timebase import Clock
 
 MAX_HOURS = 8  # of one utterance
 
@@ -44,6 +45,11 @@ class Utterance:
     speaker: str
     text: str | None  # None if there is no transcript
     source: AudioSpan | ArchiveEntry
+
+    def seconds(self, clock: Clock) -> float:
+        if isinstance(self.source, AudioSpan):
+            return self.source.seconds
+        return self.source.num_frames * clock.shift / clock.sample_rate
 
 
 @dataclass

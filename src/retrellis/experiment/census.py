@@ -6,7 +6,7 @@ from pathlib import Path
 
 from retrellis.alignment.spec import Spec
 from retrellis.corpus.findings import Finding, Severity, error, file_error, rejection
-from retrellis.corpus.utterance import MAX_HOURS, ArchiveEntry, AudioSpan, Utterance
+from retrellis.corpus.utterance import MAX_HOURS, ArchiveEntry, Utterance
 from retrellis.errors import RetrellisError
 from retrellis.experiment.dataset import BlockItems, Item
 from retrellis.experiment.plan import Plan
@@ -67,10 +67,7 @@ class Census:
             self.moments = moments.plus(self.moments)
 
     def item(self, utterance: Utterance, position: int) -> Item:
-        size, source = self.plan.num_samples(utterance), utterance.source
-        seconds = (
-            source.seconds if isinstance(source, AudioSpan) else size / self.plan.clock.sample_rate
-        )
+        size, seconds = self.plan.num_samples(utterance), utterance.seconds(self.plan.clock)
         return Item(
             utterance.id, position, self.rows[utterance.id], utterance.speaker, size, seconds
         )

@@ -195,6 +195,11 @@ class Config(Inputs):
         return claims
 
 
+PATH_SETTINGS = {
+    key for key, field in Config.model_fields.items() if "Path" in str(field.annotation)
+}
+
+
 def refuse_too_many(rejected: int, total: int) -> None:
     """For a command that has no config: fail where a run with the default settings would."""
     if rejected > (share := Config().max_rejected) * total:

@@ -69,10 +69,12 @@ class Draft:
         listing = list_inputs(inputs, archive, self._cache, config, with_text=with_text)
         utterances = listing.utterances
         divide = blocks_by_hash if archive is None else blocks_in_order
-        members = divide(utterances, [self._seconds(one) for one in utterances])
+        members = divide(utterances, [one.seconds(self._clock) for one in utterances])
         self._listings[name] = listing, members
         blocks = [
-            Block(name=self._name(block, listing), seconds=sum(map(self._seconds, block)))
+            Block(
+                name=self._name(block, listing), seconds=sum(u.seconds(self._clock) for u in block)
+            )
             for block in members
         ]
         digests = self._digest_files(inputs) | {
@@ -89,11 +91,6 @@ class Draft:
             shards=make_shards([block.seconds for block in blocks], config.shards),
             digests=digests,
         )
-
-    def _seconds(self, utterance: Utterance) -> float:
-        if isinstance(utterance.source, AudioSpan):
-            return utterance.source.seconds
-        return utterance.source.num_frames * self._clock.shift / self._clock.sample_rate
 
     def _name(self, block: list[Utterance], listing: Listing) -> str:
         """From content alone: neither a path nor a transcript is part of it."""

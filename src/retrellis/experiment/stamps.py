@@ -8,11 +8,10 @@ than whatever was made before it. A run removes the stamps that it does not use.
 from dataclasses import asdict
 from pathlib import Path
 
-from retrellis.experiment.config import Config
+from retrellis.experiment.config import PATH_SETTINGS
 from retrellis.experiment.plan import STAGE_VERSIONS, Plan
 from retrellis.files import digest_value
 
-_PATHS = {key for key, field in Config.model_fields.items() if "Path" in str(field.annotation)}
 _LISTS = {"train_list", "test_list"}
 _WITHOUT_EFFECT = {"shards", "exp", "log"}
 _CHECKS = {"max_rejected", "allow_commands"}  # they decide whether there is a result, not which
@@ -21,7 +20,7 @@ _NAMES = {"mname", "miname"}
 _EXPORTS = {"export_labels", "export_features"}
 # Any other setting, a new one too, is taken to decide everything. Paths count by their content.
 _NOT_OF_DATA = (
-    _PATHS
+    PATH_SETTINGS
     | _LISTS
     | _WITHOUT_EFFECT
     | _TRAINING

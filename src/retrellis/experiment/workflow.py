@@ -27,6 +27,7 @@ from retrellis.experiment.validation import ALIASES, validate
 from retrellis.process import ONE_THREAD_EACH
 
 ERROR_PREFIX = "retrellis: "
+_OWN_INPUTS = {"corpus", "features", "lexicon", "labels", "model"}  # with any, it is not the demo
 
 
 def workflow_folder() -> Path:
@@ -70,13 +71,7 @@ class Experiment:
         self._locks: list[TextIO] = []
         named = {ALIASES.get(key, key) for key in settings}
         with exit_on_error():
-            if not has_configfile and not named & {
-                "corpus",
-                "features",
-                "lexicon",
-                "labels",
-                "model",
-            }:
+            if not has_configfile and not named & _OWN_INPUTS:
                 settings = demo_settings(settings)
             config = validate(settings)
             if is_main:

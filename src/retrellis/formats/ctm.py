@@ -13,7 +13,7 @@ from pathlib import Path
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text
-from retrellis.formats.intervals import Interval, format_seconds
+from retrellis.formats.intervals import Interval, format_seconds, one_word_labels
 
 _COMMENT = ";;"
 
@@ -75,14 +75,7 @@ def format_ctm(id: str, intervals: Iterable[Interval]) -> str:
             f"space that does not start with {_COMMENT}; rename it, or choose another format"
         )
     lines = []
-    for start, end, label in intervals:
-        if not label:
-            continue
-        if label.split() != [label]:
-            raise RetrellisError(
-                f"the label {label!r} of {id} cannot go into a CTM file, because it holds white "
-                "space; rename it, or choose another format"
-            )
+    for start, end, label in one_word_labels(intervals, f"of {id} cannot go into a CTM file"):
         start_text = format_seconds(start)
         duration = (Decimal(format_seconds(end)) - Decimal(start_text)).normalize()
         lines.append(f"{id} 1 {start_text} {duration:f} {label}\n")

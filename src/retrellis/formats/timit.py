@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from retrellis.errors import FormatError, RetrellisError
+from retrellis.errors import FormatError
 from retrellis.files import read_text
-from retrellis.formats.intervals import Interval
+from retrellis.formats.intervals import Interval, one_word_labels
 
 _MAX_DIGITS = 18  # a sample number must fit 64 bits
 
@@ -34,13 +34,6 @@ def _is_sample(field: str) -> bool:
 def format_phn(intervals: Iterable[Interval], sample_rate: int) -> str:
     """Times go to the nearest sample. An interval with an empty label becomes a gap."""
     lines = []
-    for start, end, label in intervals:
-        if not label:
-            continue
-        if label.split() != [label]:
-            raise RetrellisError(
-                f"the label {label!r} cannot go into a .phn file, because it holds white space; "
-                "rename it, or choose another format"
-            )
+    for start, end, label in one_word_labels(intervals, "cannot go into a .phn file"):
         lines.append(f"{round(start * sample_rate)} {round(end * sample_rate)} {label}\n")
     return "".join(lines)
