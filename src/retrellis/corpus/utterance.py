@@ -39,12 +39,25 @@ class ArchiveEntry:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where an utterance lies in a recording whose utterances all go into one TextGrid."""
+
+    recording: str  # its id, which names that TextGrid
+    tier: str  # the speaker, as in `SPEAKER - words`
+    start: float  # seconds, as the user gave them, but inside the recording
+    end: float
+    duration: float  # of the whole recording
+    transcript: str | None = None  # the path of the TextGrid or .eaf whose tiers are kept
+
+
+@dataclass(frozen=True)
 class Utterance:
     id: str
     position: int  # from 0, in the archive's order or else that of the ids; results keep it
     speaker: str
     text: str | None  # None if there is no transcript
     source: AudioSpan | ArchiveEntry
+    place: Place | None = None  # None if it gets a TextGrid of its own
 
     def seconds(self, clock: Clock) -> float:
         if isinstance(self.source, AudioSpan):
