@@ -326,3 +326,14 @@ def test_a_mistake_gets_one_line(labcat, arguments, status, message):
     assert result.status == status
     assert message in result.messages
     assert result.messages.count("\n") == 1
+
+
+def test_a_segmentation_of_context_dependent_states(labcat):
+    Path("a.ci").write_text("#\nn\n")
+    Path("a.cd").write_text("# -#- 1\nn4 [#]-n- 2\n")
+    seg = b"u ##0 0 2\n- n4#0 2 1\n- n4#1 3 2\n"
+    converted = labcat("-ph a.ci -units a.cd -ipf seg -opf ctm", seg)
+    assert converted.output == b"u 1 0 0.02 #\nu 1 0.02 0.03 n\n"
+    assert labcat("-ipf ctm -opf seg", converted.output).output.endswith(b"#\nu # 0 2\n- n 2 3\n")
+    assert "-units" in labcat("-ph a.ci -ipf seg -opf ctm", seg).messages
+    assert "needs -phonesetfile" in labcat("-units a.cd -ipf seg", seg).messages

@@ -17,6 +17,11 @@ from retrellis.formats.symbols import SILENCE_SYMBOLS
 _PRINTING_ERROR = 0.001 + 1e-9
 
 
+def printing_error(frame_shift: float) -> float:
+    """Seconds: the largest gap or overlap that is taken as rounding."""
+    return min(_PRINTING_ERROR, frame_shift / 4)
+
+
 def runs_to_intervals(runs: Runs, settings: LabelSettings) -> list[Interval]:
     times = settings.clock.frames_to_seconds(edges(runs.lengths)).tolist()
     symbols = map(settings.symbols.symbol, runs.labels.tolist())
@@ -64,7 +69,7 @@ def silence_label(settings: LabelSettings) -> int:
 def _tile(intervals: Sequence[Interval], settings: LabelSettings) -> tuple[list[str], list[float]]:
     """Symbols, empty for gaps, that cover all time from 0, and the boundaries around them."""
     shift = float(settings.clock.frames_to_seconds(1))
-    tolerance = min(_PRINTING_ERROR, shift / 4)
+    tolerance = printing_error(shift)
     symbols: list[str] = []
     times = [0.0]
     for start, end, label in intervals:

@@ -1,6 +1,7 @@
 """What a label format may need to know beyond the file itself."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from retrellis.formats.symbols import SymbolTable
 from retrellis.timebase import SAMPLE_RATE, Clock
@@ -16,3 +17,4 @@ class LabelSettings:
     num_features: int = 0  # beside each label in ascii, pre, onlftr and lna8 input
     indexed: bool = True  # use or write the index of an ilab or a pfile
     allow_commands: bool = False  # run the shell commands in an .scp
+    units: Mapping[str, str] = field(default_factory=dict)  # the phone of each unit in a .seg

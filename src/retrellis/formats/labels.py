@@ -1,6 +1,6 @@
 """The table of label formats, and reading and writing frame labels in any of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from itertools import islice
@@ -62,6 +62,7 @@ FORMATS: dict[str, LabelFormat] = {
     "htk": LabelFormat(timed.from_htk, timed.to_htk, (".lab", ".rec"), _IN_FOLDERS),
     "mlf": LabelFormat(timed.from_mlf, timed.to_mlf, (".mlf",), Trait.TIMED),
     "phn": LabelFormat(timed.from_phn, timed.to_phn, (".phn",), _IN_FOLDERS),
+    "seg": LabelFormat(timed.from_seg, timed.to_seg, (".seg",), Trait.TIMED),
 }
 INPUT_FORMATS = tuple(FORMATS)
 OUTPUT_FORMATS = tuple(name for name, format in FORMATS.items() if format.write)
@@ -83,13 +84,20 @@ def read_labels(
     tier: str | None = None,
     sample_rate: int = SAMPLE_RATE,
     allow_commands: bool = False,
+    units: Mapping[str, str] | None = None,
 ) -> Iterator[LabelledUtterance]:
     """Each utterance of a file, which may be gzipped, or of a folder. See `LabelSettings`.
 
     An unknown symbol is an error, unless `phoneset` is a `SymbolTable` that grows.
     """
     settings = LabelSettings(
-        _table(phoneset), clock, silence, tier, sample_rate, allow_commands=allow_commands
+        _table(phoneset),
+        clock,
+        silence,
+        tier,
+        sample_rate,
+        allow_commands=allow_commands,
+        units=units or {},
     )
     for batch in read_batches(path, format, settings):
         if batch.num_columns != 1:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text, write_text
+from retrellis.formats.spraak.header import has_header
+from retrellis.formats.spraak.units import parse_ci
 
 _SYMBOL_LINE = re.compile(r"([^\s\x00]+)(?:\s+-?[0-9]+)?")
 
@@ -13,9 +15,13 @@ _SYMBOL_LINE = re.compile(r"([^\s\x00]+)(?:\s+-?[0-9]+)?")
 def read_phoneset(path: Path, *, allow_repeats: bool = False) -> tuple[str, ...]:
     """The symbols in order. As in QuickNet, a symbol's place is its index, whatever follows it.
 
-    Kaldi's phones.txt serves too: it has no count, and its indices go up from 0.
+    Kaldi's phones.txt serves too: it has no count, and its indices go up from 0. So does SPRAAK's
+    alphabet, which is known by its header or by the suffix .ci.
     """
-    lines = read_text(Path(path)).rstrip().split("\n")
+    text = read_text(path := Path(path))
+    if has_header(text) or path.suffix.lower() == ".ci":
+        return parse_ci(text, path)
+    lines = text.rstrip().split("\n")
     if all(line.split()[1:] == [str(index)] for index, line in enumerate(lines)):
         lines.insert(0, str(len(lines)))
     if not re.fullmatch("[0-9]{1,9}", lines[0].strip()):

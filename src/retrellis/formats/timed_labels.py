@@ -1,4 +1,4 @@
-"""Frame labels in the formats that count time: TextGrid, CTM, HTK and TIMIT."""
+"""Frame labels in the formats that count time: TextGrid, CTM, HTK, TIMIT and SPRAAK."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from retrellis.errors import FormatError, RetrellisError
-from retrellis.formats.batch import LabelBatch
+from retrellis.formats.batch import LabelBatch, edges
 from retrellis.formats.ctm import format_ctm, read_ctm
 from retrellis.formats.framing import intervals_to_runs, runs_to_intervals
 from retrellis.formats.htk import format_htk, format_mlf, read_htk, read_mlf
 from retrellis.formats.intervals import Interval
 from retrellis.formats.label_settings import LabelSettings
+from retrellis.formats.spraak.segmentation import format_seg, read_seg
 from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid, read_textgrid
 from retrellis.formats.timit import format_phn, read_phn
 
@@ -104,6 +105,30 @@ def to_phn(stream: BinaryIO, batches: Iterable[LabelBatch], settings: LabelSetti
         stream.write(format_phn(intervals, settings.sample_rate).encode())
 
 
-def _require_frames(id: str, intervals: Sequence[Interval], holder: str) -> None:
-    if not intervals:
+def from_seg(path: Path, settings: LabelSettings) -> Iterator[LabelBatch]:
+    return _batches(path, read_seg(path, settings), settings)
+
+
+def to_seg(stream: BinaryIO, batches: Iterable[LabelBatch], settings: LabelSettings) -> None:
+    shift = float(settings.clock.frames_to_seconds(1))
+    stream.write(format_seg(_segments(batches, settings), shift).encode())
+
+
+def _segments(
+    batches: Iterable[LabelBatch], settings: LabelSettings
+) -> Iterator[tuple[str, list[tuple[str, int, int]]]]:
+    for batch in batches:
+        for id, runs in batch.named_utterances():
+            if id.split() != [id]:  # it would not read back as itself
+                problem = f"the id {id!r} holds white space, which a .seg file cannot"
+                raise RetrellisError(f"{problem}; rename it, or choose another format")
+            symbols = map(settings.symbols.symbol, runs.labels.tolist())
+            starts = edges(runs.lengths)[:-1].tolist()
+            segments = list(zip(symbols, starts, runs.lengths.tolist(), strict=True))
+            _require_frames(id, segments, "a .seg file")
+            yield id, segments
+
+
+def _require_frames(id: str, stretches: Sequence[object], holder: str) -> None:
+    if not stretches:
         raise RetrellisError(f"utterance {id} has no frames, which {holder} cannot hold")

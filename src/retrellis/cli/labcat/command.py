@@ -27,6 +27,7 @@ from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.labels import FORMATS, Trait, one_by_one, write_batches
 from retrellis.formats.phoneset import read_phoneset
 from retrellis.formats.ranges import describe_items
+from retrellis.formats.spraak.units import read_cd
 from retrellis.formats.streams import Outputs
 from retrellis.formats.symbols import SymbolTable
 from retrellis.timebase import Clock
@@ -60,6 +61,7 @@ def run(arguments: Sequence[str]) -> None:
 
 def _input_settings(options: Options) -> LabelSettings:
     phoneset = read_phoneset(options.phoneset, allow_repeats=True) if options.phoneset else ()
+    units = read_cd(options.units, phoneset) if options.units else []
     # Without a phoneset, timed labels can still go wherever their symbols are all that matters.
     needs_no_numbers = (
         options.query or options.map_to or Trait.SYMBOLS in FORMATS[options.output_format].traits
@@ -78,6 +80,7 @@ def _input_settings(options: Options) -> LabelSettings:
         num_features=options.width,
         indexed=options.indexed_input,
         allow_commands=options.allow_commands,
+        units={unit.name: unit.phone for unit in units},
     )
 
 

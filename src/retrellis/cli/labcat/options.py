@@ -62,6 +62,7 @@ class Options:
     map_to: Path | None = None
     map_file: Path | None = None
     allow_commands: bool = False
+    units: Path | None = None
 
 
 def _abbreviates(word: str, name: str) -> bool:
@@ -155,6 +156,7 @@ _OPTIONS = [
     _Option("-mapto", "map_to", _file, "PHONESET", "renumber the labels for this phoneset"),
     _Option("-mapfile", "map_file", _file, "FILE", "lines `old new` that rename phones"),
     _Option("-allowcommands", "allow_commands", None, "", "run the commands in an scp"),
+    _Option("-units", "units", _file, "FILE", "a .cd file with the units that a seg names"),
 ]
 
 
@@ -205,6 +207,8 @@ def _check_combinations(options: Options) -> None:
         raise RetrellisError("-outfile and -olist cannot be used together")
     if options.map_file and not (options.map_to or options.phoneset):
         raise RetrellisError("-mapfile needs -phonesetfile, -mapto or both")
+    if options.units and not options.phoneset:
+        raise RetrellisError("-units needs -phonesetfile")
 
 
 def usage() -> str:

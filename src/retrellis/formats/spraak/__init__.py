@@ -1,0 +1,1 @@
+"""SPRAAK's text files, as its manual describes them. They were not tried against SPRAAK."""

@@ -1,0 +1,115 @@
+"""SPRAAK's unwind string: `property=value` statements and old flags, joined by `;`."""
+
+import difflib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+_FLAGS = ("S", "s", "=")
+_WITHOUT_EFFECT = ("lc_weight", "print_info", "xO", "RExO", "no_wsep", "quin_patch")
+_TRUTH = {"yes": True, "true": True, "on": True, "1": True}
+_TRUTH |= {"no": False, "false": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Unwind:
+    """The names are SPRAAK's. A property that was not given is None."""
+
+    check_lvl: int | None = None
+    lc_weight: int | None = None
+    add_in_front: str | None = None  # this and the next three are transcriptions, not yet parsed
+    add_between: str | None = None
+    add_at_rear: str | None = None
+    sent_context: str | None = None
+    sil_word: str | None = None
+    cross_word: bool | None = None
+    print_info: str | None = None
+    assimilation: str | None = None  # a file of rules
+    apply_Wrules: str | None = None  # flag characters; empty selects no rule
+    apply_Arules: str | None = None
+    old_multi_pron: bool | None = None
+    xO: int | None = None
+    RExO: bool | None = None
+    no_wsep: bool | None = None
+    quin_patch: int | None = None
+    flag: str = "="  # silence: S around every word, s around the sentence, = nowhere
+    without_effect: tuple[str, ...] = ()  # those given that only tune SPRAAK's network builder
+
+
+def _integer(least: int, most: int) -> Callable[[str], int]:
+    def parse(value: str) -> int:
+        if not (re.fullmatch("[-+]?[0-9]{1,9}", value) and least <= int(value) <= most):
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(value)
+
+    return parse
+
+
+def _truth(value: str) -> bool:
+    if value.lower() not in _TRUTH:
+        raise ValueError("yes or no")
+    return _TRUTH[value.lower()]
+
+
+def _name(value: str) -> str:
+    if not value:
+        raise ValueError("a name")
+    return value
+
+
+def _amount(value: str) -> str:
+    if value not in ("all", "some", "none"):
+        raise ValueError("all, some or none")
+    return value
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    "check_lvl": _integer(-1024, 1024),
+    "lc_weight": _integer(-1024, 1024),
+    "add_in_front": str,
+    "add_between": str,
+    "add_at_rear": str,
+    "sent_context": str,
+    "sil_word": _name,
+    "cross_word": _truth,
+    "print_info": _amount,
+    "assimilation": _name,
+    "apply_Wrules": str,
+    "apply_Arules": str,
+    "old_multi_pron": _truth,
+    "xO": _integer(0, 2),
+    "RExO": _truth,
+    "no_wsep": _truth,
+    "quin_patch": _integer(0, 1024),
+}
+PROPERTIES = tuple(_PARSERS)
+
+
+def parse_unwind(text: str) -> Unwind:
+    if any(map(str.isspace, text)):
+        raise ValueError("an unwind string cannot hold white space; join its statements with ;")
+    given: dict[str, Any] = {}
+    for statement in filter(None, text.split(";")):
+        name, value = ("flag", statement) if statement in _FLAGS else _parse_statement(statement)
+        if name in given:
+            what = f"a flag ({', '.join(_FLAGS)})" if name == "flag" else name
+            raise ValueError(f"{what} is given twice; remove one")
+        given[name] = value
+    return Unwind(**given, without_effect=tuple(name for name in given if name in _WITHOUT_EFFECT))
+
+
+def _parse_statement(statement: str) -> tuple[str, object]:
+    name, equals, value = statement.partition("=")
+    if name not in _PARSERS:
+        by_lower_case = {known.lower(): known for known in PROPERTIES}
+        close = difflib.get_close_matches(name.lower(), by_lower_case, 1)
+        choices = f"the properties are {', '.join(PROPERTIES)}, and the flags {' '.join(_FLAGS)}"
+        advice = f"did you mean {by_lower_case[close[0]]}?" if close else choices
+        raise ValueError(f"there is no property {(name or statement)[:40]!r}; {advice}")
+    if not equals:
+        raise ValueError(f"{name} needs a value; write {name}=VALUE")
+    try:
+        return name, _PARSERS[name](value)
+    except ValueError as expected:
+        raise ValueError(f"{name} takes {expected}, not {value[:40]!r}") from None
