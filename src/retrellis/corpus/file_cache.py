@@ -1,49 +1,127 @@
 """What was learnt from the user's files, kept for as long as each file stays the same."""
 
+import errno
 import json
+import os
+import stat
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from retrellis.errors import RetrellisError
 from retrellis.files import digest_file, write_text
+from retrellis.parallel import ordered_map
 
-_VERSION = 1
+_VERSION = 2
 # A second change within one tick of the file system's clock would leave the same times.
 _SETTLING_NANOSECONDS = 50_000_000
 
 
 class FileCache:
-    """A file is the same while its size, inode and both times are. No program can set the
-    change time back, so an edit that keeps the modification time is noticed too.
+    """A file is the same while its size, inode and both times are, whatever link leads to it.
+    No program can set the change time back, so an edit that keeps the modification time is
+    noticed too.
+
+    Answers must be plain JSON and depend on the files' content alone. Errors are not kept.
     """
 
-    def __init__(self, path: Path | None) -> None:
-        """Without a `path`, nothing is kept."""
+    def __init__(self, path: Path | None, others: Sequence[Path] = ()) -> None:
+        """Without a `path`, nothing is kept. `others` are read at the first miss, never written."""
         self._path = path
-        self._stored: dict[str, Any] = {}
+        self._stored = _load(path) if path else {}
         self._used: dict[str, Any] = {}
-        with suppress(OSError, ValueError):
-            content = json.loads(path.read_bytes() if path else "")
-            self._stored = content["files"] if content["version"] == _VERSION else {}
+        self._unread = [other for other in others if other != path]
+        self._borrowed: dict[str, Any] = {}
+        self._borrowing = threading.Lock()
 
     def get(self, question: str, files: Sequence[Path], answer: Callable[[], Any]) -> Any:
-        """`answer()`, which must depend on `files` alone and be plain JSON; errors are not kept."""
-        key = "\n".join([question, *(str(file.absolute()) for file in files)])
-        stats = [file.stat() for file in files]
-        state = [[one.st_size, one.st_ino, one.st_mtime_ns, one.st_ctime_ns] for one in stats]
-        entry = self._stored.get(key)
-        if entry is None or entry[0] != state:
-            now = time.time_ns()
-            settled = all(now - one.st_ctime_ns > _SETTLING_NANOSECONDS for one in stats)
-            entry = [state if settled and stats else None, answer()]
-        self._used[key] = entry
-        return entry[1]
+        """`answer()`, which is asked every time if there are no `files`."""
+        if not files:
+            return answer()
+        states = [file.stat() for file in files]
+        key = " ".join([question, *map(_identity, map(str, files), states)])
+        if not self._recall(key):
+            return self._learn(key, max(state.st_ctime_ns for state in states), answer)
+        return self._used[key]
+
+    def get_each(
+        self, question: str, paths: Sequence[str], answer: Callable[[str], Any]
+    ) -> list[Any]:
+        """`answer(path)` for each, or else the RetrellisError or OSError that stood in its way.
+
+        Only files that are not known go to threads, and each only once.
+        """
+        answers: list[Any] = [None] * len(paths)
+        unknown: dict[str, tuple[int, list[int]]] = {}  # the change time, and indices in `paths`
+        for index, path in enumerate(paths):
+            try:
+                state = os.stat(path)  # noqa: PTH116  (a Path for each would double the time)
+                if not stat.S_ISREG(state.st_mode):  # reading a pipe might never end
+                    raise OSError(errno.EINVAL, "Not a regular file")
+            except OSError as cause:
+                answers[index] = cause
+                continue
+            if self._recall(key := f"{question} {_identity(path, state)}"):
+                answers[index] = self._used[key]
+            else:
+                unknown.setdefault(key, (state.st_ctime_ns, []))[1].append(index)
+
+        def learn(key: str) -> Any:
+            changed, indices = unknown[key]
+            try:
+                return self._learn(key, changed, lambda: answer(paths[indices[0]]))
+            except (RetrellisError, OSError) as cause:
+                return cause.with_traceback(None)
+
+        learnt = ordered_map(learn, unknown, os.cpu_count() or 1)
+        for (_, indices), found in zip(unknown.values(), learnt, strict=True):
+            for index in indices:
+                answers[index] = found
+        return answers
 
     def digest(self, file: Path) -> str:
         return str(self.get("digest", [file], lambda: digest_file(file)))
 
     def save(self) -> None:
-        if self._path and self._used != self._stored:
+        if self._path and self._used.keys() != self._stored.keys():
             write_text(self._path, json.dumps({"version": _VERSION, "files": self._used}))
+
+    def _recall(self, key: str) -> bool:
+        """Whether the answer is known, and so now among those in use."""
+        if key in self._stored:
+            self._used[key] = self._stored[key]
+        elif key not in self._used:
+            with self._borrowing:
+                while self._unread and key not in self._borrowed:
+                    self._borrowed |= _load(self._unread.pop(0))
+            if key not in self._borrowed:
+                return False
+            self._used[key] = self._borrowed[key]
+        return True
+
+    def _learn(self, key: str, changed: int, answer: Callable[[], Any]) -> Any:
+        is_settled = time.time_ns() - changed > _SETTLING_NANOSECONDS
+        found = answer()
+        if is_settled:
+            self._used[key] = found
+        return found
+
+
+def _identity(path: str, state: os.stat_result) -> str:
+    """Without the device, whose number differs between mounts. Where a file system has no inodes
+    or no fine clock, two files might agree in all the rest, so there the path counts too.
+    """
+    identity = f"{state.st_ino}:{state.st_size}:{state.st_mtime_ns}:{state.st_ctime_ns}"
+    is_telling = state.st_ino and state.st_ctime_ns % 1_000_000_000
+    return identity if is_telling else f"{identity}:{Path(path).absolute()}"
+
+
+def _load(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        match json.loads(path.read_bytes()):
+            case {"version": version, "files": dict(answers)} if version == _VERSION:
+                return answers
+    return {}

@@ -1,105 +1,219 @@
-"""A corpus as a folder: recordings, each with its transcript beside it."""
+"""A corpus as a folder: recordings, each with its transcript beside it.
+
+Paths are plain strings here, because a Path for each file would take most of the time.
+"""
 
 import os
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from retrellis.corpus import audio
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, rejection
+from retrellis.corpus.records import (
+    MAX_UTTERANCES,
+    Channel,
+    Record,
+    check_count,
+    check_size,
+    list_records,
+    segment_id,
+)
 from retrellis.corpus.text import compose
-from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
+from retrellis.corpus.tiers import TextTier, TierChooser, read_tiers
+from retrellis.corpus.utterance import AudioSpan, Listing
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text
-from retrellis.formats.label_folders import files_below
-from retrellis.parallel import ordered_map
 
 TRANSCRIPT_SUFFIXES = (".lab", ".txt")  # in order of preference
+TIERED_SUFFIXES = (".eaf", ".textgrid")  # likewise
 MAX_TRANSCRIPT_BYTES = 4_000_000  # some sixty hours of speech
+MAX_FILES = 4 * MAX_UTTERANCES
+
+_Paths = dict[str, str]  # by id
+
+
+class _Files:
+    """The files below a folder that may be inputs, except in `passing`, where results go."""
+
+    def __init__(self, folder: Path, passing: Path | None) -> None:
+        self.recordings: _Paths = {}
+        self.twins: dict[str, list[str]] = {}  # further recordings with an id that is taken
+        kinds = (*TRANSCRIPT_SUFFIXES, *TIERED_SUFFIXES, *sorted(audio.UNREADABLE_SUFFIXES))
+        self.others: dict[str, _Paths] = {suffix: {} for suffix in kinds}
+        skipped = compose(os.path.relpath((passing or folder).resolve(), folder.resolve())) + "/"
+        for number, (name, path) in enumerate(_walk(str(folder), "", skipped, ())):
+            id, dot, ending = name.rpartition(".")
+            if (suffix := dot + ending.lower()) in audio.SUFFIXES:
+                if self.recordings.setdefault(id, path) != path:
+                    self.twins.setdefault(id, []).append(path)
+                check_count(len(self.recordings))
+            elif suffix in self.others:
+                paths = self.others[suffix]
+                paths[id] = min(path, paths.get(id, path))
+            if number == MAX_FILES:
+                raise RetrellisError(f"it holds over {MAX_FILES} files, which is the limit")
+
+    def preferring(self, suffixes: Sequence[str]) -> _Paths:
+        return {id: path for one in reversed(suffixes) for id, path in self.others[one].items()}
 
 
 def list_folder(
-    folder: Path, cache: FileCache, *, transcripts: bool, passing: Path | None
+    folder: Path,
+    cache: FileCache,
+    *,
+    transcripts: bool,
+    passing: Path | None,
+    tiers: Sequence[str] = (),
+    channel: Channel = None,
 ) -> Listing:
-    """Every recording below `folder`, except in `passing`, where results go."""
-    files = _files_by_id(folder, passing)
+    """Every recording below `folder`, except in `passing`. Without `transcripts`, each is whole."""
+    files = _Files(folder, passing)
+    findings = list(_misnamed(files))
+    recordings = {
+        id: path
+        for id, path in files.recordings.items()
+        if id not in files.twins and _shown(id) == id
+    }
+    findings += _without_audio(files, transcripts)
+    plain = _among(files.preferring(TRANSCRIPT_SUFFIXES), recordings) if transcripts else {}
+    tiered = _among(files.preferring(TIERED_SUFFIXES), recordings) if transcripts else {}
+    if not tiers:
+        tiered = {id: path for id, path in tiered.items() if id not in plain}
+    elif tiered:
+        plain = {id: path for id, path in plain.items() if id not in tiered}
 
-    def examine(id: str) -> Utterance | Finding | None:
-        if (shown := os.fsencode(id).decode(errors="backslashreplace")) != id:
-            is_input = files[id].keys() & {*audio.SUFFIXES, ".lab"}
-            return (
-                rejection("audio", shown, "its name is not UTF-8; rename it") if is_input else None
-            )
-        suffixes = sorted(audio.SUFFIXES & files[id].keys())
-        recordings = [path for suffix in suffixes for path in files[id][suffix]]
-        if not recordings:
-            return _explain_no_audio(id, files[id], transcripts)
-        if len(recordings) > 1:
-            names = " and ".join(path.name for path in recordings)
-            return rejection("audio", id, f"{names} share this id; rename or remove one")
-        try:
-            span = whole_recording(recordings[0], cache)
-            text = _transcript(files[id], cache) if transcripts else None
-        except audio.AudioError as cause:
-            return rejection("audio", id, f"{recordings[0].name}: {cause}")
-        except RetrellisError as cause:
-            return rejection("transcript", id, str(cause))
-        return Utterance(id, 0, id.partition("/")[0], text, span)
+    records = []
+    texts = dict(zip(plain, cache.get_each("text", [*plain.values()], _read_plain), strict=True))
+    for id, path in recordings.items():
+        if isinstance(text := texts.get(id), Exception):
+            findings.append(rejection("transcript", id, _explain(plain[id], text)))
+        elif id not in tiered:
+            records.append(Record(id, path, text, id.partition("/")[0]))
 
-    listing = Listing()
-    for found in ordered_map(examine, sorted(files), os.cpu_count() or 1):
-        if isinstance(found, Finding):
-            listing.findings.append(found)
-        elif found is not None:
-            listing.utterances.append(replace(found, position=len(listing.utterances)))
-    return listing
+    chooser, taken = TierChooser(tiers if transcripts else ()), set(recordings)
+    for id, found in _read_tiered(tiered, cache):
+        file = Path(tiered[id]).name
+        if isinstance(found, Exception):
+            findings.append(rejection("transcript", id, _explain(file, found)))
+        elif chosen := chooser.choose([TextTier(*tier) for tier in found], file):
+            for tier in chosen:
+                records += _tier_records(id, recordings[id], tiered[id], tier, taken)
+        else:
+            which = "that `tiers` names" if tiers else "of a speaker"
+            findings.append(rejection("transcript", id, f"{file} has no text in a tier {which}"))
+    findings.sort(key=lambda finding: finding.subject)
+    if errors := chooser.findings():
+        return Listing(findings=errors)
+    return list_records(records, cache, channel=channel, findings=findings)
+
+
+def has_transcripts(folder: Path, passing: Path | None) -> bool:
+    """Whether any recording has one beside it."""
+    files = _Files(folder, passing)
+    transcripts = files.preferring((*TRANSCRIPT_SUFFIXES, *TIERED_SUFFIXES))
+    return not transcripts.keys().isdisjoint(files.recordings)
 
 
 def folder_transcripts(folder: Path, cache: FileCache, *, passing: Path) -> dict[str, str]:
     """The transcripts alone, by id, for features that exist already."""
-    texts = {id: _transcript(files, cache) for id, files in _files_by_id(folder, passing).items()}
-    return {id: text for id, text in texts.items() if text is not None and id.isprintable()}
+    paths = dict(sorted(_Files(folder, passing).preferring(TRANSCRIPT_SUFFIXES).items()))
+    texts = dict(zip(paths, cache.get_each("text", [*paths.values()], _read_plain), strict=True))
+    for id, text in texts.items():
+        if isinstance(text, Exception):
+            raise RetrellisError(_explain(paths[id], text))
+    return {id: text for id, text in texts.items() if id.isprintable()}
 
 
 def whole_recording(path: Path, cache: FileCache) -> AudioSpan:
     try:
-        info = audio.AudioInfo(*cache.get("audio", [path], lambda: list(audio.probe(str(path)))))
+        info = audio.AudioInfo(*cache.get("audio", [path], lambda: audio.probe(str(path))))
     except OSError as cause:
         raise audio.AudioError(f"it cannot be read: {cause.strerror}") from None
-    return AudioSpan(str(path), None, info.digest, info.sample_rate, 0, info.num_samples)
+    whole = str(path), None, info.digest, info.sample_rate
+    return AudioSpan(*whole, 0, info.num_samples, info.default_channel)
 
 
-def _files_by_id(folder: Path, passing: Path | None) -> dict[str, dict[str, list[Path]]]:
-    """By id, then by suffix in lower case."""
-    skipped = compose(os.path.relpath((passing or folder).resolve(), folder.resolve())) + "/"
-    files: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    for path in sorted(files_below(folder)):
-        name = compose(path.relative_to(folder).as_posix())  # a Mac may decompose only some names
-        if not name.startswith(skipped):
-            files[name.removesuffix(compose(path.suffix))][path.suffix.lower()].append(path)
-    return files
+def _walk(
+    folder: str, prefix: str, skipped: str, ancestors: tuple[str, ...]
+) -> Iterator[tuple[str, str]]:
+    """Names from `prefix` on, and paths, of all but hidden files. Links may lead in a circle."""
+    if prefix == skipped or (real := os.path.realpath(folder)) in ancestors:
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith("."):
+                name = prefix + compose(entry.name)  # a Mac may decompose only some names
+                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+                    yield from _walk(entry.path, f"{name}/", skipped, (*ancestors, real))
+                else:
+                    yield name, entry.path
 
 
-def _transcript(files: dict[str, list[Path]], cache: FileCache) -> str | None:
-    path = next((files[suffix][0] for suffix in TRANSCRIPT_SUFFIXES if suffix in files), None)
-    if path is None:
-        return None
-    try:
-        if path.stat().st_size > MAX_TRANSCRIPT_BYTES:
-            raise RetrellisError(f"{path.name} is over the limit of {MAX_TRANSCRIPT_BYTES} bytes")
-        return str(cache.get("text", [path], lambda: read_text(path)))
-    except FormatError as cause:
-        raise RetrellisError(f"{path.name}: {cause.problem}") from None
-    except OSError as cause:
-        raise RetrellisError(f"{path.name} cannot be read: {cause.strerror}") from None
+def _among(paths: _Paths, ids: Collection[str]) -> _Paths:
+    return {id: path for id, path in paths.items() if id in ids}
 
 
-def _explain_no_audio(id: str, files: dict[str, list[Path]], transcripts: bool) -> Finding | None:
-    """None for files that are no input, such as a README or the lexicon."""
-    if unreadable := sorted(audio.UNREADABLE_SUFFIXES & files.keys()):
-        problem = f"{unreadable[0]} files cannot be read; convert it to WAV or FLAC"
-        return rejection("audio", id, problem)
-    if transcripts and ".lab" in files:
-        return rejection("audio", id, f"{files['.lab'][0].name} has no recording beside it")
-    return None
+def _shown(id: str) -> str:
+    return id if id.isascii() else os.fsencode(id).decode(errors="backslashreplace")
+
+
+def _misnamed(files: _Files) -> Iterator[Finding]:
+    for id, path in files.recordings.items():
+        if _shown(id) != id:
+            yield rejection("audio", _shown(id), "its name is not UTF-8; rename it")
+        elif id in files.twins:
+            names = " and ".join(sorted(Path(one).name for one in [path, *files.twins[id]]))
+            yield rejection("audio", id, f"{names} share this id; rename or remove one")
+
+
+def _without_audio(files: _Files, transcripts: bool) -> Iterator[Finding]:
+    """A lone .txt may be a README, and a folder without recordings may hold someone's results."""
+    problems = {}
+    if transcripts:
+        lone = files.preferring(TIERED_SUFFIXES)
+        folders = {id.rpartition("/")[0] for id in files.recordings} if lone else set()
+        lone = {id: path for id, path in lone.items() if id.rpartition("/")[0] in folders}
+        for id, path in (lone | files.others[".lab"]).items():
+            if id not in files.recordings:
+                problems[id] = f"{_shown(Path(path).name)} has no recording beside it"
+    for suffix in sorted(audio.UNREADABLE_SUFFIXES):
+        for id in files.others[suffix].keys() - files.recordings.keys():
+            problems[id] = f"{suffix} files cannot be read; convert it to WAV or FLAC"
+    return (rejection("audio", _shown(id), problem) for id, problem in problems.items())
+
+
+def _read_plain(path: str) -> str:
+    file = Path(path)
+    check_size(file.stat().st_size, MAX_TRANSCRIPT_BYTES)
+    return read_text(file)
+
+
+def _read_tiered(paths: _Paths, cache: FileCache) -> Iterator[tuple[str, Any]]:
+    """Ids in order, with what `read_tiers` gave or raised."""
+    for suffix in TIERED_SUFFIXES:
+        ids = sorted(id for id, path in paths.items() if path.lower().endswith(suffix))
+        found = cache.get_each(f"tiers{suffix}", [paths[id] for id in ids], read_tiers)
+        yield from zip(ids, found, strict=True)
+
+
+def _explain(path: str, cause: Exception) -> str:
+    name = Path(path).name
+    if isinstance(cause, FormatError):
+        return str(FormatError(name, cause.place, cause.problem))
+    if isinstance(cause, OSError):
+        return f"{name} cannot be read: {cause.strerror}"
+    return f"{name}: {cause}"
+
+
+def _tier_records(
+    recording: str, path: str, transcript: str, tier: TextTier, taken: set[str]
+) -> Iterator[Record]:
+    folder, slash, _ = recording.partition("/")
+    speaker = f"{folder}/{tier.name}" if slash and folder != tier.name else tier.name
+    for start, end, text in tier.intervals:
+        id = segment_id(recording, tier.name, start, taken)
+        yield Record(
+            id, path, text, speaker, start, end, None, recording, None, tier.name, transcript
+        )

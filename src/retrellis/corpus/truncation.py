@@ -1,0 +1,103 @@
+"""Signs in a recording's container that it was cut short. libsndfile reads such files quietly."""
+
+import io
+import re
+from collections.abc import Callable
+from typing import BinaryIO, Literal
+
+_UNKNOWN_SIZE = 0x7F00_0000  # bytes; programs that write to a pipe claim this or more
+_LONGEST_OGG_PAGE = 65_307  # bytes
+_MP3_KILOBITS = {  # per second, by whether it is MPEG-1 and by the header's index
+    True: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
+    False: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
+}
+_MP3_RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}
+
+
+def sign_of_truncation(stream: BinaryIO, *, is_piped: bool) -> str | None:
+    """For a file that libsndfile opens. Sizes in a header written to a pipe are only guesses."""
+    size = stream.seek(0, io.SEEK_END)
+    magic = _read(stream, 0, 4)
+    if magic == b"OggS":
+        return None if _ends_ogg(stream, size) else "its last page is missing or incomplete"
+    if magic in _END_OF_SOUND and is_piped:
+        return None
+    end = _END_OF_SOUND.get(magic, _end_of_mp3)(stream)
+    return f"{size} of its {end} bytes are here" if end > size else None
+
+
+def _read(stream: BinaryIO, offset: int, size: int) -> bytes:
+    stream.seek(offset)
+    return stream.read(size)
+
+
+def _end_of_chunk(stream: BinaryIO, name: bytes, order: Literal["little", "big"]) -> int:
+    offset = 12
+    while len(header := _read(stream, offset, 8)) == 8:
+        size = int.from_bytes(header[4:], order)
+        if header[:4] == name:
+            return offset + 8 + size if size < _UNKNOWN_SIZE else 0
+        offset += 8 + size + size % 2
+    return 0
+
+
+def _end_of_rf64(stream: BinaryIO) -> int:
+    size = int.from_bytes(_read(stream, 20, 8), "little")
+    return 8 + size if size < 2**62 else 0
+
+
+def _end_of_w64(stream: BinaryIO) -> int:
+    size = int.from_bytes(_read(stream, 16, 8), "little")
+    return size if size < 2**62 else 0
+
+
+def _end_of_au(stream: BinaryIO) -> int:
+    offset, size = (int.from_bytes(_read(stream, at, 4)) for at in (4, 8))
+    return offset + size if size < _UNKNOWN_SIZE else 0
+
+
+def _end_of_sphere(stream: BinaryIO) -> int:
+    header = _read(stream, 0, 4096).partition(b"end_head")[0]
+    fields = dict(re.findall(rb"(\w+) -(?:i|s\d) (\d{1,18})\b", header))
+    size = int(fields.get(b"sample_count", 0)) * int(fields.get(b"sample_n_bytes", 1))
+    size *= int(fields.get(b"channel_count", 1))
+    return int(header[8:16]) + size if header[8:16].strip().isdigit() else 0
+
+
+def _end_of_mp3(stream: BinaryIO) -> int:
+    """Where the unbroken run of layer III frames ends; each header gives its frame's length."""
+    offset = 0
+    while (tag := _read(stream, offset, 10)).startswith(b"ID3"):
+        offset += 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
+    while len(header := _read(stream, offset, 3)) == 3:
+        version, rate = header[1] >> 3 & 3, header[2] >> 2 & 3
+        kilobits = _MP3_KILOBITS[version == 3][header[2] >> 4]
+        if header[0] != 0xFF or header[1] & 0xE6 != 0xE2 or version == 1 or rate == 3:
+            break
+        if not kilobits:  # a free bit rate
+            break
+        bytes_per_kilobit = 144_000 if version == 3 else 72_000  # times the sample rate
+        offset += bytes_per_kilobit * kilobits // _MP3_RATES[version][rate] + (header[2] >> 1 & 1)
+    return offset
+
+
+def _ends_ogg(stream: BinaryIO, size: int) -> bool:
+    """Whether a whole page near the end bears the end-of-stream flag. A tag may follow it."""
+    tail = _read(stream, max(size - 2 * _LONGEST_OGG_PAGE, 0), 2 * _LONGEST_OGG_PAGE)
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < 27 or not page[5] & 4:
+        return False
+    body = 27 + page[26]
+    return len(page) >= body + sum(page[27:body])
+
+
+# By a file's first bytes. Each gives the offset at which the sound should end, or 0 if unknown.
+_END_OF_SOUND: dict[bytes, Callable[[BinaryIO], int]] = {
+    b"RIFF": lambda stream: _end_of_chunk(stream, b"data", "little"),
+    b"RIFX": lambda stream: _end_of_chunk(stream, b"data", "big"),
+    b"FORM": lambda stream: _end_of_chunk(stream, b"SSND", "big"),
+    b"RF64": _end_of_rf64,
+    b"riff": _end_of_w64,
+    b".snd": _end_of_au,
+    b"NIST": _end_of_sphere,
+}

@@ -1,0 +1,231 @@
+"""ELAN's annotation files (.eaf)."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+
+from retrellis.errors import FormatError
+from retrellis.files import decode_text
+from retrellis.formats.intervals import Interval
+from retrellis.formats.textgrid import Tier
+
+_TYPE = "retrellis"  # the linguistic type of the tiers that are added
+_SCHEMA_ORDER = ("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE")  # others follow
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_MAX_DEPTH = 100  # of nested elements; ELAN needs 5
+
+
+class EafTier(NamedTuple):
+    name: str
+    parent: str | None
+    intervals: list[Interval]  # in order of time, in seconds from the start of the audio file
+
+
+def read_eaf(path: Path) -> list[EafTier]:
+    """Every tier. Annotations without times of their own share their stretch evenly."""
+    root = _parse(path.read_bytes(), path)
+    try:
+        times, origin = _annotation_times(root), _time_origin(root)
+        tiers = []
+        for tier in root.iterfind("TIER"):
+            intervals = []
+            for one in tier.iterfind("ANNOTATION/*"):
+                start, end = ((time + origin) / 1000 for time in times[one.attrib["ANNOTATION_ID"]])
+                intervals.append(Interval(start, end, one.findtext("ANNOTATION_VALUE", "")))
+            tiers.append(EafTier(tier.attrib["TIER_ID"], tier.get("PARENT_REF"), sorted(intervals)))
+    except KeyError as cause:
+        raise FormatError(path, None, f"{cause.args[0]} is missing, or has no time") from None
+    except (ValueError, OverflowError):
+        raise FormatError(path, None, "a time is not a whole number of milliseconds") from None
+    return tiers
+
+
+def _parse(data: bytes, source: str | Path) -> Element:
+    text = decode_text(data, source)
+    if "<!DOCTYPE" in text:  # only there can entities be declared, which may expand without end
+        raise FormatError(source, None, "it has a DOCTYPE, which ELAN never writes; remove that")
+    builder = ElementTree.TreeBuilder(insert_comments=True, insert_pis=True)
+    try:
+        root = ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=builder))
+    except ElementTree.ParseError as cause:
+        raise FormatError(source, None, f"it is cut short, or not XML ({cause})") from None
+    if root.tag != "ANNOTATION_DOCUMENT" or root.find("/".join("*" * _MAX_DEPTH)) is not None:
+        raise FormatError(source, None, "this is not an annotation file as ELAN saves it")
+    return root
+
+
+def _audio_descriptor(root: Element) -> Element | None:
+    media = root.findall("HEADER/MEDIA_DESCRIPTOR")
+    return next((one for one in media if one.get("MIME_TYPE", "").startswith("audio")), None)
+
+
+def _time_origin(root: Element) -> int:
+    """Where in the audio file the annotations' time starts, in milliseconds."""
+    audio = _audio_descriptor(root)
+    return 0 if audio is None else int(audio.get("TIME_ORIGIN", 0))
+
+
+def _slot_times(root: Element) -> dict[str, float]:
+    slots = {one.attrib["TIME_SLOT_ID"]: one.get("TIME_VALUE") for one in root.iter("TIME_SLOT")}
+    times = {id: float(int(value)) for id, value in slots.items() if value is not None}
+    # The parts of a subdivided annotation form a chain from one known time to another.
+    for tier in _parents_first(root):
+        following = {
+            one.attrib["TIME_SLOT_REF1"]: one.attrib["TIME_SLOT_REF2"]
+            for one in tier.iter("ALIGNABLE_ANNOTATION")
+        }
+        for first in [slot for slot in following if slot in times]:
+            chain = [first, following.pop(first)]
+            while chain[-1] not in times and chain[-1] in following:
+                chain.append(following.pop(chain[-1]))
+            if len(chain) > 2 and chain[-1] in times:
+                shares = np.linspace(times[first], times[chain[-1]], len(chain))
+                times.update(zip(chain, shares.tolist(), strict=True))
+    known = {index: times[id] for index, id in enumerate(slots) if id in times}
+    if known:  # any others lie between their neighbours in the list of slots
+        between = np.interp(range(len(slots)), list(known), list(known.values()))
+        times = dict(zip(slots, between.tolist(), strict=True))
+    return times
+
+
+def _parents_first(root: Element) -> list[Element]:
+    children = defaultdict(list)
+    for tier in root.iterfind("TIER"):
+        children[tier.get("PARENT_REF")].append(tier)
+    ordered = children.pop(None, [])
+    for tier in ordered:  # which grows meanwhile
+        ordered += children.pop(tier.get("TIER_ID"), [])
+    return ordered + [orphan for orphans in children.values() for orphan in orphans]
+
+
+def _annotation_times(root: Element) -> dict[str, tuple[float, float]]:
+    """In milliseconds, by id."""
+    slots = _slot_times(root)
+    times = {
+        one.attrib["ANNOTATION_ID"]: (
+            slots[one.attrib["TIME_SLOT_REF1"]],
+            slots[one.attrib["TIME_SLOT_REF2"]],
+        )
+        for one in root.iter("ALIGNABLE_ANNOTATION")
+    }
+    for tier in _parents_first(root):
+        parts: dict[str, dict[str, str | None]] = defaultdict(dict)  # each with the one before it
+        for one in tier.iter("REF_ANNOTATION"):
+            id = one.attrib["ANNOTATION_ID"]
+            parts[one.attrib["ANNOTATION_REF"]][id] = one.get("PREVIOUS_ANNOTATION")
+        for whole, previous in parts.items():
+            start, end = times[whole]
+            step = (end - start) / len(previous)
+            for index, id in enumerate(_in_order(previous)):
+                times[id] = start + index * step, start + (index + 1) * step
+    return times
+
+
+def _in_order(previous: dict[str, str | None]) -> Iterator[str]:
+    following = {before: id for id, before in previous.items()}
+    for first in (id for id, before in previous.items() if before not in previous):
+        id: str | None = first
+        while id is not None:
+            yield id
+            id = following.pop(id, None)
+
+
+def add_tiers(original: bytes, tiers: Sequence[Tier], *, audio_url: str | None = None) -> bytes:
+    """A file that `read_eaf` accepts, with `tiers` in place of any of the same names.
+
+    `audio_url` is the way from the new file's folder to the audio, such as ../../corpus/a.wav.
+    Intervals without a label are left out.
+    """
+    root = _parse(original, "the .eaf file")
+    _remove_tiers(root, {tier.name for tier in tiers})
+    origin = _time_origin(root)
+    slots = _child(root, "TIME_ORDER")
+    taken = {value for one in root.iter() for key, value in one.items() if key.endswith("_ID")}
+    slot_ids = (id for number in count(1) if (id := f"ts{number}") not in taken)
+    last = max((int(id[1:]) for id in taken if re.fullmatch("a[0-9]{1,15}", id)), default=0)
+    for tier in tiers:
+        name = _NOT_IN_XML.sub("", tier.name)
+        element = _insert(root, Element("TIER", LINGUISTIC_TYPE_REF=_TYPE, TIER_ID=name))
+        for start, end, label in _in_milliseconds(tier.intervals, origin):
+            last += 1
+            attributes = {"ANNOTATION_ID": f"a{last}"}
+            for key, time in (("TIME_SLOT_REF1", start), ("TIME_SLOT_REF2", end)):
+                attributes[key] = next(slot_ids)
+                SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=attributes[key], TIME_VALUE=str(time))
+            one = SubElement(SubElement(element, "ANNOTATION"), "ALIGNABLE_ANNOTATION", attributes)
+            SubElement(one, "ANNOTATION_VALUE").text = _NOT_IN_XML.sub("", label)
+    times = _slot_times(root)
+    slots[:] = sorted(slots, key=lambda slot: times.get(slot.get("TIME_SLOT_ID", ""), 0))
+    if root.find(f"LINGUISTIC_TYPE[@LINGUISTIC_TYPE_ID='{_TYPE}']") is None:
+        _insert(root, Element("LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=_TYPE, TIME_ALIGNABLE="true"))
+    for counter in root.iterfind("HEADER/PROPERTY[@NAME='lastUsedAnnotationId']"):
+        counter.text = str(last)  # ELAN numbers new annotations from here
+    if audio_url is not None:
+        _link_audio(root, audio_url)
+    ElementTree.indent(root, "    ")
+    text = ElementTree.tostring(root, "unicode")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()
+
+
+def _remove_tiers(root: Element, names: set[str]) -> None:
+    """A tier that others depend on is renamed instead, since they would be lost with it."""
+    tiers = root.findall("TIER")
+    freed = set()
+    for tier in (one for one in tiers if one.get("TIER_ID") in names):
+        name = tier.attrib["TIER_ID"]
+        if children := [one for one in tiers if one.get("PARENT_REF") == name]:
+            taken = {one.get("TIER_ID") for one in tiers}
+            new_name = next(new for n in count(1) if (new := f"{name} ({n})") not in taken)
+            tier.set("TIER_ID", new_name)
+            for child in children:
+                child.set("PARENT_REF", new_name)
+        else:
+            freed |= _slots_in_use(tier)
+            root.remove(tier)
+    freed -= _slots_in_use(root)
+    slots = _child(root, "TIME_ORDER")
+    slots[:] = [slot for slot in slots if slot.get("TIME_SLOT_ID") not in freed]
+
+
+def _slots_in_use(element: Element) -> set[str]:
+    keys = ("TIME_SLOT_REF1", "TIME_SLOT_REF2")
+    return {one.attrib[key] for one in element.iter("ALIGNABLE_ANNOTATION") for key in keys}
+
+
+def _in_milliseconds(intervals: Sequence[Interval], origin: int) -> Iterator[tuple[int, int, str]]:
+    """ELAN allows no overlap and no empty stretch, so the shortest push the next ones along."""
+    reached = 0
+    for interval in intervals:
+        if interval.label:
+            start = max(round(interval.start * 1000) - origin, reached)
+            reached = max(round(interval.end * 1000) - origin, start + 1)
+            yield start, reached, interval.label
+
+
+def _link_audio(root: Element, url: str) -> None:
+    if (audio := _audio_descriptor(root)) is None:
+        kind = "audio/x-wav" if url.lower().endswith(".wav") else "audio/*"
+        audio = Element("MEDIA_DESCRIPTOR", MEDIA_URL=url, MIME_TYPE=kind)
+        header = _child(root, "HEADER")
+        header.insert(len(header.findall("MEDIA_DESCRIPTOR")), audio)
+    audio.set("RELATIVE_MEDIA_URL", url if url.startswith(("./", "../")) else f"./{url}")
+
+
+def _child(root: Element, tag: str) -> Element:
+    found = root.find(tag)
+    return _insert(root, Element(tag)) if found is None else found
+
+
+def _insert(root: Element, element: Element) -> Element:
+    """After all that the schema puts before it, and after those of its own kind."""
+    earlier = _SCHEMA_ORDER[: _SCHEMA_ORDER.index(element.tag) + 1]
+    index = max((at + 1 for at, one in enumerate(root) if one.tag in earlier), default=0)
+    root.insert(index, element)
+    return element

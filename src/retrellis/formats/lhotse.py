@@ -1,0 +1,142 @@
+"""Lhotse's manifests of recordings, supervisions and cuts, as JSON or JSON lines."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from retrellis.errors import FormatError
+from retrellis.files import decode_text
+
+SUFFIXES = (".jsonl", ".json", ".jsonl.gz", ".json.gz")
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+
+class Source(_Entry):
+    type: str  # such as file, command or url
+    channels: list[int]
+    source: str
+
+
+class Transform(_Entry):
+    name: str
+
+
+class Recording(_Entry):
+    id: str
+    sources: list[Source]
+    duration: float  # seconds
+    transforms: list[Transform] | None = None
+
+
+class Supervision(_Entry):
+    id: str
+    recording_id: str
+    start: float  # seconds from the start of its recording, or of its cut
+    duration: float
+    channel: int | list[int] = 0
+    text: str | None = None
+    speaker: str | None = None
+
+
+class MonoCut(_Entry):
+    start: float  # seconds
+    recording: Recording
+    supervisions: list[Supervision] = []
+
+
+class AlignmentItem(NamedTuple):
+    symbol: str
+    start: float  # seconds from the recording's start
+    duration: float
+    score: float | None = None
+
+
+def read_entries(path: Path, *, max_bytes: int, max_entries: int) -> list[tuple[str, Any]]:
+    """Each with its place, such as "line 3". A line that is not JSON stays a string."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            data = bytearray()
+            while len(data) <= max_bytes and (piece := stream.read(2**24)):
+                data += piece
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise FormatError(path, None, "it is cut short, or not compressed with gzip") from None
+    if len(data) > max_bytes:
+        raise FormatError(path, None, f"it is over the limit of {max_bytes} bytes")
+    text = decode_text(bytes(data), path)
+    if text.lstrip().startswith("["):
+        if not isinstance(entries := _parse(text), list):
+            raise FormatError(path, None, "it is cut short, or not JSON")
+        return [(f"entry {number}", entry) for number, entry in enumerate(entries, 1)]
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if len(lines) > max_entries:
+        raise FormatError(path, None, f"it has over {max_entries} entries, which is the limit")
+    return [(f"line {number}", _parse(line)) for number, line in lines]
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def recording_entry(
+    id: str,
+    source: str,
+    sample_rate: int,
+    num_samples: int,
+    num_channels: int = 1,
+    *,
+    is_command: bool = False,
+) -> dict[str, Any]:
+    """`source` is a path, or a shell command that prints the recording."""
+    channels = list(range(num_channels))
+    kind = "command" if is_command else "file"
+    return {
+        "id": id,
+        "sources": [{"type": kind, "channels": channels, "source": source}],
+        "sampling_rate": sample_rate,
+        "num_samples": num_samples,
+        "duration": num_samples / sample_rate,
+        "channel_ids": channels,
+    }
+
+
+def supervision_entry(
+    id: str,
+    recording: str,
+    start: float,
+    end: float,
+    *,
+    text: str | None,
+    speaker: str,
+    words: Iterable[AlignmentItem],
+    phones: Iterable[AlignmentItem],
+    channel: int | list[int] = 0,
+) -> dict[str, Any]:
+    """Times are in seconds from the recording's start, and channels count from 0."""
+    tiers: Mapping[str, Iterable[AlignmentItem]] = {"word": words, "phone": phones}
+    return {
+        "id": id,
+        "recording_id": recording,
+        "start": round(start, 8),
+        "duration": round(end - start, 8),
+        "channel": channel,
+        "text": text,
+        "speaker": speaker,
+        "alignment": {
+            name: [
+                [one.symbol, round(one.start, 8), round(one.duration, 8), one.score]
+                for one in items
+            ]
+            for name, items in tiers.items()
+        },
+    }
