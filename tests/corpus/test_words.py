@@ -1,67 +1,156 @@
+import json
+import time
+
 import pytest
 
-from retrellis.corpus.lexicon import read_lexicon
+from retrellis.corpus.lexicon import Lexicon, entries_from
 from retrellis.corpus.lists import read_id_table
 from retrellis.corpus.text import letters, lookup_key, split_words
 
-KNOWN = {"don't", "'em", "well", "known", "x-ray", "a.m.", "café", "<unk>", "strasse"}
+
+def lexicon_of(words):
+    return Lexicon(entries_from((word, [word], 1.0) for word in words.split()))
+
+
+def sound(lexicon, word):
+    return " | ".join(" ".join(phones) for phones, _ in lexicon.pronounce(word))
+
+
+KNOWN = lexicon_of("don't 'em well known x-ray a.m. café <unk> l' homme 我 北京 北京大学 在 ไป กิน")
+TABLE = {"'": ["ʔ"], "a": ["a"], "a:": ["aː"], "n": ["n"], "ng": ["ŋ"], "N": ["ɴ"], "7": ["ʕ"]}
+SPELT = Lexicon({}, TABLE | {"h": [], "g": ["g"]})
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         ("Don’t, “X‐ray”!", ["Don’t", "X‐ray"]),
-        ("get 'em, 'well'", ["get", "'em", "well"]),
-        ("well-known -- foo-bar", ["well", "known", "foo-bar"]),
-        ("at 9 a.m., well…known", ["at", "9", "a.m.", "well", "known"]),
+        ("get 'em, 'well' ``well''", ["get", "'em", "well", "well"]),
+        ("well-known -- foo-bar foo—bar", ["well", "known", "foo-bar", "foo", "bar"]),
+        ("at 9 a.m., well…known 1,000", ["at", "9", "a.m.", "well", "known", "1,000"]),
         ("[laugh], <UNK>\u00a0Cafe\u0301.", ["[laugh]", "<UNK>", "Café"]),
-        ("\ufeff ... ", []),
+        ("\ufeff ... \u200c >>", []),
         ("well [door slams], [well-known]", ["well", "[door slams]", "[well-known]"]),
+        ("well[laugh]known {lip smack}", ["well", "[laugh]", "known", "{lip smack}"]),
+        ("we\u00adll\u202fkno\u200bwn می\u200cروم", ["well", "known", "می\u200cروم"]),
+        ("L’homme", ["L’", "homme"]),
+        ("「我在北京大学学习，OK？」", ["我", "在", "北京大学", "学习", "OK"]),
+        ("我在IBM北京 ไปกินข้าว", ["我", "在", "IBM", "北京", "ไป", "กิน", "ข้าว"]),
     ],
 )
 def test_words_keep_their_spelling_and_lose_their_punctuation(text, words):
     assert split_words(text, KNOWN) == words
 
 
-def test_spellings_of_one_word_share_a_key():
-    assert {lookup_key(word) for word in ("Don’t", "CAFE\u0301", "Straße", "<UNK>")} <= KNOWN
-
-
-def test_letters_keep_their_marks():
-    assert letters("L’ɛ̃t") == ["l", "ɛ̃", "t"]
-    assert letters("4th") == letters("[noise]") == []
-
-
-def read(tmp_path, text, encoding="utf-8"):
-    (path := tmp_path / "lexicon.txt").write_text(text, encoding=encoding)
-    lexicon, findings = read_lexicon(path)
-    return {k: [(" ".join(p), w) for p, w in v] for k, v in lexicon.entries.items()}, findings
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
-    ("text", "entries"),
+    ("listed", "typed"),
     [
-        (";;; note\r\nA  EY1\r\nA(2)  AH0 # unstressed\r\n", {"a": [("AH0", 1), ("EY1", 1)]}),
-        (
-            "a\t0.5\t0.1\t1.0\t0.9\tə ʃ\nb\t1\tb\nc\tk\n",
-            {"a": [("ə ʃ", 0.5)], "b": [("b", 1)], "c": [("k", 1)]},
-        ),
-        (
-            "eux 2\noeuf 9 f\ny 1 k_h #\n",
-            {"eux": [("2", 1)], "oeuf": [("9 f", 1)], "y": [("1 k_h #", 1)]},
-        ),
-        ("new york\tn y\n", {"new york": [("n y", 1)]}),
-        ("a 0.0 x\na 0.0 x\n", {"a": [("x", 1e-4)]}),
+        ("don't", "Don’t"),
+        ("don’t", "DON'T"),
+        ("café", "CAFE\u0301"),
+        ("cafe\u0301", "café"),
+        ("STRASSE", "Straße"),
+        ("istanbul", "İSTANBUL"),
+        ("İzmir", "izmir"),
+        ("ılık", "ILIK"),
+        ("IŞIK", "ışık"),
+        ("λόγος", "ΛΌΓΟΣ"),
+        ("office", "oﬃce"),
+        ("coeur", "Cœur"),
+        ("ok", "ＯＫ"),
+        ("میروم", "می\u200cروم"),
     ],
 )
-def test_lexicon_styles(tmp_path, text, entries, encoding):
-    assert read(tmp_path, text, encoding) == (entries, [])
+def test_spellings_of_one_word_meet(listed, typed):
+    lexicon = lexicon_of(listed)
+    [word] = split_words(f"“{typed}”.", lexicon)
+    assert sound(lexicon, word) == listed
+    assert lookup_key(lookup_key(typed)) == lookup_key(typed)
 
 
-def test_each_bad_line_is_an_error(tmp_path):
-    _, findings = read(tmp_path, "a\n" + "".join(f"b p{number}\n" for number in range(51)))
-    assert [finding.subject.rpartition(", ")[2] for finding in findings] == ["line 1", "line 52"]
+def test_turkish_keeps_its_two_letters_i_apart():
+    lexicon = lexicon_of("kır kir")
+    assert [sound(lexicon, word) for word in ("kır", "KIR", "kir", "KİR")] == ["kır"] * 2 + [
+        "kir"
+    ] * 2
+
+
+@pytest.mark.parametrize("unit", ["[", "<a", "a-", "a'", "a:", "\u0301\u0323", "北", "北京", "a,"])
+@pytest.mark.parametrize("lexicon", [KNOWN, SPELT, Lexicon({})])
+def test_a_long_token_takes_linear_time(unit, lexicon):
+    start = time.process_time()
+    for word in set(split_words("a" + unit * 20_000, lexicon)):
+        lexicon.pronounce(word)
+    assert time.process_time() - start < 5
+
+
+@pytest.mark.parametrize(
+    ("word", "phones"),
+    [
+        ("L’ɛ̃t", "l ɛ̃ t"),
+        ("İş", "i ş"),
+        ("σας", "σ α σ"),
+        ("ﬁn", "f i n"),
+        ("안녕", "\u1161 \u11ab \u1102 \u1167 \u11bc"),
+        ("हिंदी", "हिं दी"),
+        ("4th", ""),
+        ("[noise]", ""),
+    ],
+)
+def test_letters_keep_their_marks(word, phones):
+    assert letters(word) == phones.split()
+
+
+def test_entries_may_only_amend_letters():
+    lexicon = Lexicon(entries_from([("2", "tu", 1.0)]), by_letters=True)
+    assert (sound(lexicon, "2"), sound(lexicon, "go")) == ("t u", "g o")
+
+
+@pytest.mark.parametrize(
+    ("word", "phones"),
+    [
+        ("nga:n", "ŋ aː n"),
+        ("’a‘", "ʔ a ʔ"),
+        ("Na", "ɴ a"),
+        ("AnG", "a ŋ"),
+        ("7ah-na", "ʕ a n a"),
+        ("nax", ""),
+        ("ná", ""),
+        ("h", ""),
+        ("[na]", ""),
+    ],
+)
+def test_a_spelling_table_takes_the_longest_match(word, phones):
+    assert sound(SPELT, word) == phones
+    assert SPELT.is_known(word) == bool(phones)
+
+
+def test_the_symbols_of_a_table_are_not_punctuation():
+    assert split_words("“’ana’,” na: nan: na:n, 7a!", SPELT) == [
+        "’ana’",
+        "na:",
+        "nan",
+        "na:n",
+        "7a",
+    ]
+    assert split_words("!a a!a", Lexicon({}, {"!": ["ǃ"], "a": ["a"]})) == ["!a", "a!a"]
+
+
+def test_a_table_may_be_in_capitals_and_list_an_accent():
+    assert sound(Lexicon({}, {"CH": ["x"], "A": ["a"], "\u0301": []}), "Chá") == "x a"
+
+
+def test_bytes_hold_everything():
+    lexicon = Lexicon(KNOWN.entries, TABLE, {"x": [(["well"], 1.0)]})
+    restored = Lexicon.from_bytes(lexicon.to_bytes())
+    assert [sound(restored, word) for word in ("café", "Na", "X")] == ["café", "ɴ a", "well"]
+    assert restored.to_bytes() == lexicon.to_bytes()
+    assert restored.phones() >= {"café", "ʕ"}
+
+
+def test_the_lexicon_of_an_early_model_file_is_read():
+    data = json.dumps({"cœur": [[["k", "9"], 1.0]], "i\u0307z": [[["i", "z"], 0.5]]}).encode()
+    assert [sound(Lexicon.from_bytes(data), word) for word in ("Cœur", "İz")] == ["k 9", "i z"]
 
 
 def test_a_stray_tab_does_not_move_the_end_of_an_id(tmp_path):
