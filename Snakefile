@@ -2,11 +2,7 @@
 
 from retrellis.experiment.workflow import Experiment
 
-experiment = Experiment(
-    config,
-    has_configfile=bool(workflow.config_settings.configfiles),
-    is_main=workflow.is_main_process,
-)
+experiment = Experiment(config, workflow)
 
 
 include: "rules/common.smk"
@@ -19,22 +15,26 @@ include: "rules/infer.smk"
 rule all:
     default_target: True
     input:
-        stamps=experiment.stamps.values(),
+        stamps=stamps.values(),
         iterations=every_iteration_file(),
         results=rules.export.output,
         published=rules.publish.output,
+        report=rules.write_report.output,
+        settings=rules.store_config.output,
         scores=[path for name in plan.sets for path in score_files(name)],
 
 
 rule check:
     input:
-        stamps=[stamps["data"], *set_stamps()],
+        stamps=[stamps["data"], stamps["settings"], *set_stamps()],
         dataset=layout.dataset,
+        settings=layout.settings_checked,
+        corrections=corrections(LAST),
         sets=checked_sets(),
 
 
 onstart:
-    experiment.start(submits_jobs=workflow.non_local_exec)
+    experiment.start()
 
 
 onsuccess:

@@ -23,7 +23,9 @@ def main() -> None:
     parser.add_argument("hours", type=float)
     parser.add_argument("--cores", type=int, default=2)
     given = parser.parse_args()
-    originals = {path: soundfile.info(path).duration for path in sorted(given.corpus.glob("*/*.flac"))}
+    originals = {
+        path: soundfile.info(path).duration for path in sorted(given.corpus.glob("*/*.flac"))
+    }
 
     def copies() -> Iterator[tuple[Path, int, float, float]]:
         random, seconds = np.random.default_rng(0), 0.0

@@ -1,21 +1,22 @@
 # Names and input functions that the rules share.
 
-from retrellis.experiment.result_names import EXPORTED, SET_FILES
+from retrellis.experiment.resources import LOCAL_THREADS
+from retrellis.experiment.result_names import CONFIG, EXPORTED, REPORT, SET_FILES
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
 
 plan, layout, stamps = experiment.plan, experiment.layout, experiment.stamps
+needs = experiment.resources
 
 MINOR = Iteration("{major}", "{minor}")
 MAJOR = Iteration("{major}")
 FROM_ONE = r"[1-9][0-9]*"
 LAST = plan.config.last_iteration()
 ENVIRONMENT = "../envs/retrellis.yaml"
-MOST_THREADS = 16
 STARTS_FROM_LABELS = plan.config.labels and not plan.config.model
 
 
 wildcard_constraints:
-    block=r"[0-9a-f]+",
+    group=r"[0-9a-f]+",
     major=r"[0-9]+",
     minor=r"[0-9]+",
     shard=r"[0-9]+",
@@ -23,11 +24,17 @@ wildcard_constraints:
     name=r"[^/]+",
 
 
-def features(source=plan.source, shard=None):
+def features(source=plan.source):
     """Their names follow from their content, so their age means nothing."""
-    numbers = range(len(source.blocks)) if shard is None else source.shards[int(shard)]
-    computed = [source.blocks[number].name for number in numbers if source.archive is None]
-    return [ancient(path) for block in computed for path in layout.block_files(block)]
+    return [ancient(layout.feature_mark(group)) for group in source.groups]
+
+
+def corrections(iteration):
+    return [layout.corrections] if plan.config.is_corrected(iteration) else []
+
+
+def own_corrections(wildcards):
+    return corrections(Iteration.of(wildcards))
 
 
 def given(*paths):
@@ -71,20 +78,8 @@ def set_stamps():
     return [stamps[f"set-{name}"] for name in plan.sets]
 
 
-def gpus(wildcards):
-    """One for a job that runs a network, if there is CUDA to ask for."""
-    major = int(wildcards.get("major", LAST.major))
-    model = plan.config.step(major).model if major else plan.config.model and "saved"
-    return int(experiment.has_gpu and model not in (None, "gaussian"))
-
-
 def label_files(of):
     return [layout.file(of, name) for name in (LABELS, ALIGNMENTS, SUMMARY)]
-
-
-def last_minor_files(wildcards):
-    major = int(wildcards.major)
-    return layout.files(Iteration(major, plan.config.step(major).iterations))
 
 
 def every_iteration_file():
@@ -94,9 +89,3 @@ def every_iteration_file():
 
 def summaries():
     return [layout.file(one, SUMMARY) for one in (START, *plan.config.minor_iterations())]
-
-
-def memory(megabytes):
-    """A base for the job's kind, and more for the longest block. It grows on a retry."""
-    hours = max((block.seconds for block in plan.blocks), default=0) / 3600
-    return lambda wildcards, attempt: attempt * int(megabytes + 1500 * hours)

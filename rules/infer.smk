@@ -10,13 +10,14 @@ rule check_set:
         dataset=layout.set_dataset("{name}"),
     log:
         layout.logs / "check_set_{name}.log",
-    priority: 1  # so that a fault in a set shows before training
+    priority: 1  # so that a fault shows before training
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: LOCAL_THREADS
     resources:
-        mem_mb=memory(2000),
+        **needs.of("check"),
     message:
         "Checking the set {wildcards.name}"
     shell:
@@ -28,17 +29,19 @@ rule infer:
         stamp=lambda wildcards: stamps[f"scores-{wildcards.name}"],
         model=layout.file(LAST, MODEL),
         dataset=layout.set_dataset("{name}"),
-        features=lambda wildcards: features(plan.sets[wildcards.name], wildcards.shard),
+        features=lambda wildcards: features(plan.sets[wildcards.name]),
     output:
         files=[temp(path) for path in layout.score_shard("{name}", "{shard}", "{total}")],
     log:
         layout.logs / "infer_{name}_{shard}of{total}.log",
+    benchmark:
+        layout.benchmarks / "infer_{name}_{shard}of{total}.tsv"
+    localrule: needs.stays_here("infer")
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: needs.threads("infer")
     resources:
-        mem_mb=memory(2000),
-        gpu=gpus,
+        **needs.of("infer"),
     message:
         "Scoring the set {wildcards.name}"
     shell:
@@ -53,12 +56,13 @@ rule join_scores:
         files=score_files("{name}"),
     log:
         layout.logs / "join_scores_{name}.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1000),
+        **needs.of("small"),
     message:
         "Writing the scores of the set {wildcards.name}"
     shell:

@@ -6,15 +6,20 @@ rule first_model:
         stamp=stamps["start"],
         dataset=layout.dataset,
         features=features(),
+        given=given(layout.given_alignments),
+        checked=ancient(layout.settings_checked),
     output:
         model=layout.file(START, MODEL),
     log:
         layout.logs / "first_model.log",
+    benchmark:
+        layout.benchmarks / "first_model.tsv"
+    localrule: needs.stays_here("start")
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: needs.threads("start")
     resources:
-        mem_mb=memory(2000),
+        **needs.of("start"),
     message:
         "Making the first model"
     shell:
@@ -27,18 +32,22 @@ rule train:
         dataset=layout.dataset,
         features=features(),
         previous=previous_files,
+        corrections=own_corrections,
+        checked=ancient(layout.settings_checked),
     output:
         model=layout.file(MINOR, MODEL),
     log:
         layout.logs / "train_m{major}.{minor}.log",
+    benchmark:
+        layout.benchmarks / "train_m{major}.{minor}.tsv"
     wildcard_constraints:
         major=FROM_ONE,
+    localrule: needs.stays_here("train")
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: needs.threads("train")
     resources:
-        mem_mb=memory(2000),
-        gpu=gpus,
+        **needs.of("train"),
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: training"
     shell:
@@ -49,19 +58,21 @@ rule align:
     input:
         model=lambda wildcards: layout.file(Iteration.of(wildcards), MODEL),
         dataset=layout.dataset,
-        features=lambda wildcards: features(shard=wildcards.shard),
         given=given(layout.given_alignments),
         previous=previous_files,
+        corrections=own_corrections,
     output:
         alignments=temp(layout.shard(MINOR, "{shard}", len(plan.shards))),
     log:
         layout.logs / "align_m{major}.{minor}_{shard}.log",
+    benchmark:
+        layout.benchmarks / "align_m{major}.{minor}_{shard}.tsv"
+    localrule: needs.stays_here("align")
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: needs.threads("align")
     resources:
-        mem_mb=memory(2000),
-        gpu=gpus,
+        **needs.of("align"),
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: aligning"
     shell:
@@ -79,12 +90,13 @@ rule merge:
         layout.logs / "merge_m{major}.{minor}.log",
     wildcard_constraints:
         major=FROM_ONE,
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1000),
+        **needs.of("small"),
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: merging"
     shell:
@@ -100,12 +112,13 @@ rule first_labels:
         files=label_files(START),
     log:
         layout.logs / "first_labels.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1000),
+        **needs.of("small"),
     message:
         "Writing the first labels"
     shell:
@@ -115,20 +128,45 @@ rule first_labels:
 rule keep_major:
     input:
         stamp=lambda wildcards: stamps[f"major{wildcards.major}"],
-        files=last_minor_files,
+        files=lambda wildcards: layout.files(plan.config.last_of(wildcards.major)),
     output:
         files=layout.files(MAJOR),
     log:
         layout.logs / "keep_m{major}.log",
     wildcard_constraints:
         major=FROM_ONE,
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(500),
+        **needs.of("small"),
     message:
         "Iteration {wildcards.major}: keeping its outcome"
     shell:
         experiment.command("keep_major.py", "major")
+
+
+rule recognise:
+    input:
+        stamp=lambda wildcards: stamps[f"recognise{wildcards.major}"],
+        model=lambda wildcards: layout.file(plan.config.last_of(wildcards.major), MODEL),
+        dataset=layout.dataset,
+        features=features(),
+    output:
+        outcome=layout.recognition("{major}"),
+    log:
+        layout.logs / "recognise_m{major}.log",
+    benchmark:
+        layout.benchmarks / "recognise_m{major}.tsv"
+    localrule: needs.stays_here("recognise")
+    conda:
+        ENVIRONMENT
+    threads: needs.threads("recognise")
+    resources:
+        **needs.of("recognise"),
+    message:
+        "Iteration {wildcards.major}: recognising"
+    shell:
+        experiment.command("recognise.py", "major")

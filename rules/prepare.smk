@@ -18,12 +18,13 @@ rule convert_labels:
         contents=layout.given_index,
     log:
         layout.logs / "convert_labels.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1000),
+        **needs.of("small"),
     message:
         "Converting the labels"
     shell:
@@ -38,12 +39,13 @@ rule check_inputs:
         passed=layout.inputs_checked,
     log:
         layout.logs / "check_inputs.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(2000),
+        **needs.of("small"),
     message:
         "Checking the corpus and lexicon"
     shell:
@@ -54,20 +56,21 @@ rule compute_features:
     input:
         passed=ancient(layout.inputs_checked),
     output:
-        features=layout.block_features("{block}"),
-        detail=layout.block_detail("{block}"),
-        contents=layout.block_index("{block}"),
+        mark=layout.feature_mark("{group}"),
     log:
-        layout.logs / "features_{block}.log",
+        layout.logs / "features_{group}.log",
+    benchmark:
+        layout.benchmarks / "features_{group}.tsv"
+    localrule: needs.stays_here("features")
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: needs.threads("features")
     resources:
-        mem_mb=memory(500),
+        **needs.of("features"),
     message:
         "Computing features"
     shell:
-        experiment.command("compute_features.py", "block")
+        experiment.command("compute_features.py", "group")
 
 
 rule check_conformance:
@@ -81,16 +84,39 @@ rule check_conformance:
         report=layout.check_report,
     log:
         layout.logs / "check_conformance.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
-    threads: MOST_THREADS
+    threads: LOCAL_THREADS
     resources:
-        mem_mb=memory(2000),
+        **needs.of("check"),
     message:
         "Checking that everything conforms"
     shell:
         experiment.command("check_conformance.py")
+
+
+rule check_settings:
+    input:
+        stamp=stamps["settings"],
+        dataset=layout.dataset,
+    output:
+        passed=layout.settings_checked,
+    log:
+        layout.logs / "check_settings.log",
+    priority: 1  # so that a fault shows before training
+    retries: 0
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs.of("small"),
+    message:
+        "Checking the settings against the corpus"
+    shell:
+        experiment.command("check_settings.py")
 
 
 rule import_labels:
@@ -101,13 +127,36 @@ rule import_labels:
         alignments=layout.given_alignments,
     log:
         layout.logs / "import_labels.log",
+    retries: 0
     localrule: True
     conda:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1000),
+        **needs.of("small"),
     message:
         "Fitting the labels to the features"
     shell:
         experiment.command("import_labels.py")
+
+
+rule import_corrections:
+    input:
+        stamp=stamps["corrections"],
+        dataset=layout.dataset,
+    output:
+        corrections=layout.corrections,
+    log:
+        layout.logs / "import_corrections.log",
+    priority: 1  # so that a fault shows before training
+    retries: 0
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs.of("small"),
+    message:
+        "Reading the corrections"
+    shell:
+        experiment.command("import_corrections.py")

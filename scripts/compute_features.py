@@ -1,4 +1,4 @@
-"""Compute the features of one block."""
+"""Compute the features of a group of blocks."""
 
 from retrellis.experiment.job import run
 from retrellis.experiment.store import compute_features

@@ -1,6 +1,14 @@
 """The whole workflow in this process, without its start-up costs."""
 
-from retrellis.experiment import exporting, inferring, merging, publishing, starting, training
+from retrellis.experiment import (
+    exporting,
+    inferring,
+    merging,
+    publishing,
+    recognising,
+    starting,
+    training,
+)
 from retrellis.experiment.direct import Direct
 from retrellis.experiment.validation import validate
 
@@ -9,8 +17,7 @@ def check(**settings):
     """Raises with the findings."""
     direct = Direct(validate(settings))
     direct.check()
-    for name, source in direct.plan.sets.items():
-        direct.compute_features([block.name for block in source.blocks if source.archive is None])
+    for name in direct.plan.sets:
         direct.call(inferring.check_set, name=name)
     return direct
 
@@ -19,8 +26,6 @@ def run(**settings):
     """Returns the results folder."""
     direct = check(**settings)
     config = direct.plan.config
-    if config.labels:
-        direct.call(merging.import_labels)
     if config.labels and not config.model:
         direct.call(merging.start_from_labels)
     else:
@@ -29,7 +34,10 @@ def run(**settings):
     for iteration in config.minor_iterations():
         direct.call(training.train, **iteration._asdict())
         direct.relabel(iteration)
+    for major in config.recognised_majors():
+        direct.call(recognising.recognise, major=major)
     direct.call(exporting.export)
+    direct.call(exporting.store_config)
     direct.call(publishing.publish)
     for name, source in direct.plan.sets.items():
         for shard in range(len(source.shards)):

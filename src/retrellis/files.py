@@ -1,15 +1,18 @@
 """Reading text, writing whole files or nothing, and digests of content."""
 
+import fcntl
 import hashlib
 import json
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from retrellis.errors import FormatError
 
+_JUST_WRITTEN = 1.0  # seconds; such a file may be about to be locked, or renamed
 _DIGEST_DIGITS = 32  # hexadecimal: the first 128 bits of SHA-256
 
 
@@ -38,10 +41,26 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         with temporary.open("x+b") as stream:
+            mark_in_use(stream)
             yield stream
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def mark_in_use(stream: IO[Any]) -> None:
+    """For as long as it is open, `sweep_partial_files` leaves it alone."""
+    with suppress(OSError):  # some file systems have no locks
+        fcntl.flock(stream, fcntl.LOCK_EX)
+
+
+def sweep_partial_files(folders: Iterable[Path]) -> None:
+    """Remove those that a killed process left."""
+    for path in (path for folder in folders for path in folder.glob(".*.partial")):
+        with suppress(OSError), path.open("r+b") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.time() - path.stat().st_mtime > _JUST_WRITTEN:
+                path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

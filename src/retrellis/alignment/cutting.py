@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.alignment.spec import Spec, fewest_phones
+from retrellis.alignment.spec import fewest_phones
+from retrellis.alignment.wording import Wording
 from retrellis.corpus.lexicon import Lexicon
-from retrellis.hmm.graph import expand
+from retrellis.hmm.graph import Topology, expand
 from retrellis.hmm.phone_graph import NO_WORD, Variant, transcript_graph
 from retrellis.inference.batcher import Matrix
 from retrellis.models.gaussian import observations
@@ -49,11 +50,12 @@ def ends_of(whole: Piece, num_frames: int, lexicon: Lexicon) -> Iterator[End]:
         yield End(Piece(frames.copy(), words), order < 0, pace)
 
 
-def cut(ends: Sequence[End], lexicon: Lexicon, spec: Spec, threads: int) -> Iterator[Piece]:
+def cut(ends: Sequence[End], wording: Wording, threads: int) -> Iterator[Piece]:
+    spec = wording.spec
     assert spec.silence is not None
     pool = max(int(spec.clock.seconds_to_frames(FRAME_SHIFT)), 1)
     usable = [end for end in ends if len(end.piece.features) >= pool]
-    stretches = [_stretch(end, pool, lexicon, spec) for end in usable]
+    stretches = [_stretch(end, pool, wording) for end in usable]
     training = [stretch for stretch, _ in stretches[:_TRAINING_ENDS]]
     model = open_start(training, len(spec.phoneset), spec.silence, threads)
     longest = int(spec.clock.seconds_to_frames(_LONGEST_PIECE))
@@ -65,21 +67,21 @@ def cut(ends: Sequence[End], lexicon: Lexicon, spec: Spec, threads: int) -> Iter
             yield Piece(features[frames][::order], words[part][::order])
 
 
-def _stretch(
-    end: End, pool: int, lexicon: Lexicon, spec: Spec
-) -> tuple[Stretch, NDArray[np.int64]]:
+def _stretch(end: End, pool: int, wording: Wording) -> tuple[Stretch, NDArray[np.int64]]:
     """With each state's word, counted inwards."""
+    spec = wording.spec
     assert spec.silence is not None
     order, count = -1 if end.is_last else 1, len(end.piece.features) // pool
     frames = end.piece.features[::order][: count * pool].reshape(count, pool, -1).mean(axis=1)
-    seen = observations(frames[::order], spec.projection)[::order]
+    seen = observations(frames[::order], spec.projection, spec.differences)[::order]
     seen = (seen - seen.mean(axis=0)) / (seen.std(axis=0) + 1e-6)
     words = [
-        [Variant(spec.variants(word, lexicon)[0].phones[::order])]
-        for word in end.piece.words[::order]
+        [Variant(wording.variants(word)[0].phones[::order])] for word in end.piece.words[::order]
     ]
     phones = transcript_graph(words, spec.silence, spec.pause_weight)
-    topology = spec.model_copy(update={"states_per_phone": 1, "skip_weight": None}).topology()
+    bases = spec.plain_tying().bases
+    bases[spec.garbage] = len(spec.phoneset)
+    topology = Topology(bases[phones.phones, None])
     return Stretch(seen, expand(phones, topology), end.phones_per_frame * pool), phones.words
 
 

@@ -1,7 +1,7 @@
 """An aligner as one safetensors file: arrays, and JSON for the rest. Nothing in it can run."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -11,12 +11,16 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from retrellis.alignment.aligner import Aligner, Member
+from retrellis.alignment.conventions import Conventions
+from retrellis.alignment.habits import Habits
 from retrellis.alignment.spec import Spec
+from retrellis.alignment.transform import Transform
 from retrellis.corpus.lexicon import Lexicon
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import replacing
 from retrellis.formats.model_header import LEXICON, read_header, to_metadata
-from retrellis.models.protocol import DEVICES, Precision, Runtime
+from retrellis.hmm.tying import Tying
+from retrellis.models.protocol import DEVICES, Arrays, Precision, Runtime
 from retrellis.models.table import MODEL_TYPES
 
 
@@ -27,11 +31,15 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
         "lineage": aligner.lineage,
     }
     arrays: dict[str, Any] = {"class_frames": aligner.class_frames}
-    if aligner.lexicon is not None:
-        arrays[LEXICON] = np.frombuffer(aligner.lexicon.to_bytes(), np.uint8)
-    for number, (_, scorer) in enumerate(aligner.members):
-        for name, array in scorer.arrays().items():
-            arrays[f"{number}/{name}"] = np.ascontiguousarray(array)
+    if aligner.lexicon is not None:  # guesses follow from the entries, and may be for test words
+        arrays[LEXICON] = np.frombuffer(replace(aligner.lexicon, guessed={}).to_bytes(), np.uint8)
+    arrays["habits"] = np.frombuffer(aligner.habits.model_dump_json().encode(), np.uint8)
+    parts = {str(number): scorer.arrays() for number, (_, scorer) in enumerate(aligner.members)}
+    parts["tying"] = aligner.tying.arrays()
+    parts["transform"] = aligner.transform.arrays() if aligner.transform else {}
+    parts["conventions"] = aligner.conventions._asdict() if aligner.conventions else {}
+    for part, own in parts.items():
+        arrays |= {f"{part}/{name}": np.ascontiguousarray(array) for name, array in own.items()}
     with replacing(path) as stream:
         stream.write(safetensors.numpy.save(arrays, to_metadata(header)))
 
@@ -47,19 +55,34 @@ def load(
     runtime = Runtime(device, precision)
     header = read_header(Path(path))
     arrays = safetensors.numpy.load_file(path)
+
+    def part(name: str) -> Arrays:
+        return {n.partition("/")[2]: a for n, a in arrays.items() if n.startswith(f"{name}/")}
+
     try:
-        members = []
+        spec, members = Spec.model_validate(header["spec"]), []
         for number, settings in enumerate(header["members"]):
-            kind, prefix = MODEL_TYPES[settings["model"]], f"{number}/"
+            kind = MODEL_TYPES[settings["model"]]
             step = TypeAdapter(kind.step).validate_python(settings)
-            own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
-            members.append(Member(step, kind.load().restore(step, own, runtime)))
-        return Aligner(
-            spec=Spec.model_validate(header["spec"]),
+            members.append(Member(step, kind.load().restore(step, part(str(number)), runtime)))
+        return Aligner(  # version 1 has no tying and no habits
+            spec=spec,
             lexicon=Lexicon.from_bytes(arrays[LEXICON].tobytes()) if LEXICON in arrays else None,
             members=members,
             class_frames=arrays["class_frames"],
             lineage=header["lineage"],
+            tying=Tying(**own) if (own := part("tying")) else spec.plain_tying(),
+            transform=Transform.from_arrays(own) if (own := part("transform")) else None,
+            habits=Habits.model_validate_json(bytes(arrays.get("habits", b"{}"))),
+            conventions=Conventions(**own) if (own := part("conventions")) else None,
         )
     except (KeyError, TypeError, ValueError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None
+
+
+def load_tying(path: Path, spec: Spec) -> Tying:
+    """Without the scorers, which may need PyTorch."""
+    with safetensors.safe_open(path, "numpy") as file:
+        return Tying(
+            **{name: file.get_tensor(f"tying/{name}") for name in spec.plain_tying().arrays()}
+        )

@@ -60,7 +60,7 @@ def import_net(
     arrays |= {"priors": log_shares(frames), "sizes": np.array([width, 0, outputs], np.float32)}
     network = MODEL_TYPES["mlp"].load().restore(step, arrays, Runtime("cpu", "float32"))
     record = {"step": "imported from QuickNet"} | {k: digest_file(v) for k, v in files.items()}
-    return Aligner(spec, None, [Member(step, network)], frames, [record])
+    return Aligner(spec, None, [Member(step, network)], frames, [record], spec.plain_tying())
 
 
 def export_net(aligner: Aligner) -> tuple[Weights, Norms]:
@@ -68,6 +68,11 @@ def export_net(aligner: Aligner) -> tuple[Weights, Norms]:
     if step.model != "mlp" or aligner.spec.ivector_moments is not None:
         kind = f"a {step.model}" if step.model != "mlp" else "one that takes i-vectors"
         raise RetrellisError(f"QuickNet can run only a plain mlp, and this model is {kind}")
+    if aligner.transform is not None or len(aligner.spec.projection) != aligner.spec.width:
+        raise RetrellisError(
+            "this model changes its features first, which QuickNet cannot do; "
+            "train it without mida_np, speaker_transform, or preproc's kind, deltas and splice"
+        )
     if aligner.spec.per_speaker:
         raise RetrellisError(
             "this model normalises each speaker apart, which QuickNet's norms cannot say; "

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,11 @@ class Alignment:
     words: NDArray[np.int64]  # (phones,) position in the transcript, or NO_WORD
     state_edges: NDArray[np.int64]  # (phones * states per phone + 1,) samples, from 0 to the end
     confidence: NDArray[np.float32]  # (phones,) from 0 to 1
+    # The rest may be empty. `misfit` is in nats a frame, by which garbage scores above the phone.
+    misfit: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    # With corrections: the edges in seconds, exactly as given, and the phones that were given.
+    times: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    pinned: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
 
     @classmethod
     def from_runs(cls, runs: Runs, clock: Clock) -> Self:
@@ -41,15 +46,34 @@ class Alignment:
     def runs(self, clock: Clock) -> Runs:
         return Runs(self.phones, np.diff(clock.samples_to_frames(self.edges)))
 
-    def frame_classes(self, classes: NDArray[np.int64], clock: Clock) -> NDArray[np.int64]:
-        """Each frame's entry of `classes` (phoneset, states). With another number of states than
+    def word_spans(self) -> list[tuple[int, int, int]]:
+        """Each word's position in the transcript, its first phone, and the one after its last."""
+        spoken = np.flatnonzero(self.words != NO_WORD)
+        positions, firsts, counts = np.unique(
+            self.words[spoken], return_index=True, return_counts=True
+        )
+        parts = positions, spoken[firsts], spoken[firsts + counts - 1] + 1
+        return list(zip(*(part.tolist() for part in parts), strict=True))
+
+    def by_frame(self, values: NDArray[Any], clock: Clock) -> NDArray[Any]:
+        """Each frame's entry of `values` (phones, states, ...). With another number of states than
         the alignment has, each phone is shared equally among them.
         """
-        size = classes.shape[1]
         edges = self.state_edges
-        if size != self.states_per_phone:
-            edges = spread_states(self.edges, np.ones((len(self.phones), size)))
-        return np.repeat(classes[self.phones].ravel(), np.diff(clock.samples_to_frames(edges)))
+        if values.shape[1] != self.states_per_phone:
+            edges = spread_states(self.edges, np.ones(values.shape[:2]))
+        return np.repeat(
+            values.reshape(-1, *values.shape[2:]), np.diff(clock.samples_to_frames(edges)), axis=0
+        )
+
+
+def a_frame_apart(edges: NDArray[Any], frames: range, clock: Clock) -> NDArray[np.int64]:
+    """Whole samples near `edges` that tile these frames, such that every phone keeps a frame."""
+    least = clock.frames_to_samples(frames.start + np.arange(len(edges)))
+    room = int(clock.frames_to_samples(frames.stop) - least[-1])
+    spare = np.maximum.accumulate(np.clip(np.rint(edges).astype(np.int64) - least, 0, room))
+    spare[0], spare[-1] = 0, room
+    return np.asarray(least + spare)
 
 
 def spread_states(edges: NDArray[np.int64], durations: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -62,15 +86,16 @@ def spread_states(edges: NDArray[np.int64], durations: NDArray[np.float64]) -> N
 def pack_alignments(alignments: Mapping[str, Alignment]) -> bytes:
     """One block's alignments, by utterance id, as safetensors: each field end to end."""
     arrays: dict[str, Any] = {"ids": np.frombuffer(json.dumps(list(alignments)).encode(), np.uint8)}
-    for field in fields(Alignment):
-        parts = [getattr(alignment, field.name) for alignment in alignments.values()]
-        arrays[field.name] = np.concatenate(parts) if parts else np.zeros(0)
-        arrays[f"{field.name}_ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
+    for name in (one.name for one in fields(Alignment)):
+        parts = [getattr(alignment, name) for alignment in alignments.values()]
+        arrays[name] = np.concatenate(parts) if parts else np.zeros(0)
+        arrays[f"{name}_ends"] = np.cumsum([len(part) for part in parts], dtype=np.int64)
     return safetensors.numpy.save(arrays)
 
 
 def unpack_alignments(data: bytes) -> dict[str, Alignment]:
     arrays = safetensors.numpy.load(data)
-    split = [np.split(arrays[f.name], arrays[f"{f.name}_ends"]) for f in fields(Alignment)]
+    names = [one.name for one in fields(Alignment) if one.name in arrays]  # version 1 has four
+    split = [np.split(arrays[name], arrays[f"{name}_ends"]) for name in names]
     ids = json.loads(arrays["ids"].tobytes())
     return {id: Alignment(*(parts[at] for parts in split)) for at, id in enumerate(ids)}

@@ -1,5 +1,6 @@
 """One utterance to align, and the outcome."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from retrellis.alignment.record import Alignment
 from retrellis.hmm.phone_graph import PhoneGraph
-from retrellis.inference.batcher import Input
+from retrellis.inference.batcher import Input, Matrix
 from retrellis.timebase import Clock
 
 _NEAREST_HINT = 2.0  # frames; given boundaries are never trusted to be closer than this
@@ -33,12 +34,25 @@ class Hint(NamedTuple):
         return self.weight / max(float(distance), _NEAREST_HINT)
 
 
+class Piece(NamedTuple):
+    """A stretch of a corrected utterance. Its ends stay where they are."""
+
+    start: float  # seconds
+    end: float
+    graph: PhoneGraph
+    times: NDArray[np.float64] | None = (
+        None  # (phones + 1,) if the graph is a chain of pinned phones
+    )
+
+
 class Task(NamedTuple):
     input: Input  # normalised
-    signal: Signal
-    graph: PhoneGraph
+    wanted: PhoneGraph | Sequence[Piece]  # the pieces tile the utterance
     num_samples: int
+    signal: Signal | None = None  # without it, edges are not refined
     hint: Hint | None = None
+    speaker: Matrix | None = None  # their map, for a model that takes one
+    may_fill: bool = True  # whether pauses may hold speech that the graph lacks
 
 
 class Placed(NamedTuple):

@@ -63,6 +63,7 @@ def infer(
         source,
         aligner.spec,
         inputs,
+        takes_maps=aligner.takes_maps,
         is_scp="scp" in input_kind,
         allow_commands=allow_commands,
         threads=cores,
@@ -75,7 +76,7 @@ def infer(
     ids: list[str] = []
 
     def scored() -> Iterator[Scored]:
-        for one in scorer.stream(stream, cores):
+        for one in scorer.stream(stream, scorer.speaker_maps(stream.by_speaker()), cores):
             ids.append(one.id)
             yield one
         for id, reason in stream.rejected.items():

@@ -1,6 +1,7 @@
 """Starting the Snakefile, and showing its progress by stage instead of by job."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -9,7 +10,9 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,89 +20,129 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from retrellis.errors import RetrellisError
+from retrellis.experiment import lifetime
+from retrellis.experiment.closing import closing_lines, failures
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.validation import validate
-from retrellis.experiment.workflow import (
-    ERROR_PREFIX,
-    closing_lines,
-    failures,
-    prepare,
-    workflow_folder,
-)
+from retrellis.experiment.workflow import ERROR_PREFIX, workflow_folder
+from retrellis.files import mark_in_use
 
 _JOB = re.compile(r"Job \d+: (.+)")
 _STEPS = re.compile(r"(\d+) of (\d+) steps")
 _LINES_KEPT = 30  # of Snakemake's own, in case it fails for a reason of its own
+_PIPES: dict[str, Any] = {
+    "stdout": subprocess.PIPE,
+    "stderr": subprocess.PIPE,
+    "text": True,
+    "errors": "replace",
+}
 
 
-def launch(
-    settings: Mapping[str, Any],
-    target: str,
-    *,
-    cores: str = "all",
-    profile: str | None = None,
-    options: Sequence[str] = (),
-) -> None:
-    """Run `target`. With `options` of Snakemake's own, its output is shown as it is."""
-    config = validate(settings)
-    layout, console = Layout(config), Console(soft_wrap=True, markup=False, highlight=False)
-    with console.status("Reading the corpus"):
-        prepare(config)  # mistakes surface here, and Snakemake finds the digests cached
-    layout.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", suffix=".json", dir=layout.work) as file:
-        json.dump(settings, file, default=str)
-        file.flush()
-        command = [sys.executable, "-P", "-m", "snakemake", target, "--cores", cores]
-        command += ["--configfile", file.name, "--snakefile", str(workflow_folder() / "Snakefile")]
-        command += ["--workflow-profile", str(workflow_folder() / "profiles/default")]
-        if profile is not None:
-            ours = workflow_folder() / "profiles" / profile
-            command += ["--profile", str(ours) if ours.is_dir() else profile]
-        if options:
-            sys.exit(subprocess.call([*command, *options]))
-        has_reported = _follow(command, console, layout)
-    if target == "all":
-        console.print(closing_lines(layout))
-    elif not has_reported:
-        console.print(layout.check_report.read_text(encoding="utf-8"))
+@dataclass(frozen=True)
+class Launch:
+    settings: Mapping[str, Any]
+    cores: str = "all"
+    profile: str | None = None
+    options: Sequence[str] = ()  # Snakemake's own
+
+    def run(self, target: str) -> None:
+        """With `options`, Snakemake's output is shown as it is."""
+        layout, console = (
+            Layout(validate(self.settings)),
+            Console(soft_wrap=True, markup=False, highlight=False),
+        )
+        started = time.time() - 1  # seconds; a file system may round down
+        if self.options:
+            with self._snakemake(layout, [target]) as process:
+                sys.exit(process.wait())
+        with self._snakemake(layout, [target], **_PIPES) as process:
+            has_reported, chatter = _follow(process, console)
+        if process.returncode:
+            raise RetrellisError(_explain_failure(chatter, layout, started))
+        if target == "all":
+            console.print(closing_lines(layout))
+        elif not has_reported:
+            console.print(layout.check_report.read_text(encoding="utf-8"))
+
+    def pending(self) -> list[str]:
+        """The message of each job that would run."""
+        layout = Layout(validate(self.settings))
+        with self._snakemake(
+            layout, ["all", "--dry-run"], **_PIPES | {"stderr": subprocess.STDOUT}
+        ) as process:
+            lines = list(process.stdout or ())
+        if process.returncode:
+            raise RetrellisError(_explain_failure(lines[-_LINES_KEPT:], layout, time.time()))
+        return [job[1] for job in map(_JOB.match, lines) if job]
+
+    @contextmanager
+    def _snakemake(
+        self, layout: Layout, arguments: Sequence[str], **pipes: Any
+    ) -> Iterator[subprocess.Popen[str]]:
+        """It stops when its end of a pipe closes, so it cannot outlive this process."""
+        folder, (watched, held) = workflow_folder(), os.pipe()
+        command = [sys.executable, "-P", "-m", "snakemake", *arguments]
+        command += [
+            "--snakefile",
+            str(folder / "Snakefile"),
+            "--workflow-profile",
+            str(folder / "profiles/default"),
+        ]
+        if self.profile is not None:
+            ours = folder / "profiles" / self.profile.removeprefix("profiles/")
+            command += [
+                "--profile",
+                str(ours)
+                if ours.is_dir() and not Path(self.profile, "config.yaml").exists()
+                else self.profile,
+            ]
+        is_interrupted = False
+
+        def interrupt(*_: object) -> None:
+            nonlocal is_interrupted
+            is_interrupted = True
+            with suppress(OSError):
+                os.write(held, b".")
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
+        layout.work.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(
+            "w", prefix=".", suffix=".partial", dir=layout.work
+        ) as file:
+            mark_in_use(file)
+            json.dump(self.settings, file, default=str)
+            file.flush()
+            command += ["--configfile", file.name, "--cores", self.cores, *self.options]
+            environment = os.environ | {lifetime.LAUNCHER: str(watched)}
+            with subprocess.Popen(command, env=environment, pass_fds=[watched], **pipes) as process:
+                yield process
+        if is_interrupted:
+            raise RetrellisError("Stopped. The same command resumes the run.")
 
 
-def _follow(command: list[str], console: Console, layout: Layout) -> bool:
-    """Jobs speak to the user on standard output. Returns whether any did."""
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False)
-    display = Progress(
-        *columns,
+def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Sequence[str]]:
+    """Jobs speak on standard output. Returns whether any did, and Snakemake's last lines."""
+    assert process.stdout is not None and process.stderr is not None
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
     )
-    reports, started = list[str](), time.time() - 1  # seconds; a file system may round down
+    reports, chatter = list[str](), deque[str](maxlen=_LINES_KEPT)
 
     def relay(lines: Iterable[str]) -> None:
         for line in lines:
             console.print(line.rstrip("\n"))
             reports[:] = [line]
 
-    is_interrupted = False
-
-    def interrupt(*_: object) -> None:
-        nonlocal is_interrupted
-        is_interrupted = True
-        process.send_signal(signal.SIGINT)
-
-    pipe, chatter = subprocess.PIPE, deque[str](maxlen=_LINES_KEPT)
-    with (
-        display,
-        subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace") as process,
-    ):
-        assert process.stdout is not None and process.stderr is not None
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, interrupt)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as display:
         relaying = threading.Thread(target=relay, args=[process.stdout])
         relaying.start()
-        task = display.add_task("Planning", total=None)
+        task = display.add_task("Reading the corpus", total=None)
         for line in process.stderr:
             chatter.append(line)
             if job := _JOB.match(line):
@@ -107,11 +150,7 @@ def _follow(command: list[str], console: Console, layout: Layout) -> bool:
             elif steps := _STEPS.match(line):
                 display.update(task, completed=int(steps[1]), total=int(steps[2]))
         relaying.join()
-    if is_interrupted:
-        raise RetrellisError("Stopped. The same command resumes the run.")
-    if process.returncode:
-        raise RetrellisError(_explain_failure(chatter, layout, started))
-    return bool(reports)
+    return bool(reports), chatter
 
 
 def _explain_failure(chatter: Sequence[str], layout: Layout, started: float) -> str:

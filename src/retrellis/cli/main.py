@@ -3,13 +3,16 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from retrellis import process
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
 from retrellis.errors import RetrellisError, explain, is_out_of_memory
+
+if TYPE_CHECKING:
+    from retrellis.cli.launch import Launch
 
 
 class _TakesSnakemakeOptions(click.Command):
@@ -52,19 +55,17 @@ def _experiment_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _launch(
-    target: str,
     config: Path | None,
     assignments: tuple[str, ...],
     cores: str,
     profile: str | None,
     options: list[str],
     **paths: str | None,
-) -> None:
-    from retrellis.cli.launch import launch
+) -> "Launch":
+    from retrellis.cli.launch import Launch
     from retrellis.cli.settings import gather_settings
 
-    settings = gather_settings(config, paths, assignments)
-    launch(settings, target, cores=cores, profile=profile, options=options)
+    return Launch(gather_settings(config, paths, assignments), cores, profile, options)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -77,14 +78,46 @@ def cli() -> None:
 @_experiment_options
 def run(**arguments: Any) -> None:
     """Check, train, align and export. Options after -- go to Snakemake."""
-    _launch("all", **arguments)
+    _launch(**arguments).run("all")
 
 
 @cli.command(cls=_TakesSnakemakeOptions)
 @_experiment_options
 def check(**arguments: Any) -> None:
     """Run every check, and train nothing."""
-    _launch("check", **arguments)
+    _launch(**arguments).run("check")
+
+
+@cli.command(cls=_TakesSnakemakeOptions)
+@_experiment_options
+def status(**arguments: Any) -> None:
+    """Say what is done, what would run, and why."""
+    from retrellis.experiment.drafting import Draft
+    from retrellis.experiment.status import describe_status
+    from retrellis.experiment.validation import validate
+
+    launch = _launch(**arguments)
+    pending = launch.pending()
+    click.echo("\n".join(describe_status(Draft(validate(launch.settings)), pending)))
+
+
+@cli.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--phoneset",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="For labels that are numbers.",
+)
+@click.option(
+    "--frame-shift", type=click.FloatRange(1e-4, 1), help="For labels by frame; by default 0.01 s."
+)
+def compare(paths: tuple[Path, ...], phoneset: Path | None, frame_shift: float | None) -> None:
+    """Set experiments' folders, iterations' folders or label files side by side."""
+    from retrellis.experiment.comparing import compare, format_comparison
+
+    if len(paths) < 2:
+        raise click.UsageError("give two or more")
+    click.echo(format_comparison(paths, compare(paths, phoneset, frame_shift)))
 
 
 @cli.command()
@@ -92,10 +125,10 @@ def check(**arguments: Any) -> None:
 @_cores_option
 def demo(folder: str, cores: str) -> None:
     """Train on a small synthetic corpus. Results go to DIR/results."""
-    from retrellis.cli.launch import launch
+    from retrellis.cli.launch import Launch
     from retrellis.experiment.workflow import demo_settings
 
-    launch(demo_settings({"basedir": str(Path(folder, "results"))}), "all", cores=cores)
+    Launch(demo_settings({"basedir": str(Path(folder, "results"))}), cores).run("all")
 
 
 @cli.command()

@@ -51,9 +51,9 @@ def _shared_options(command: Any) -> Any:
 @_shared_options
 def align(out: Path, cores: int, **settings: Any) -> None:
     """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
+    from retrellis.experiment.closing import describe_outcome
     from retrellis.experiment.config import refuse_too_many
     from retrellis.experiment.direct import align_corpus
-    from retrellis.experiment.workflow import describe_outcome
 
     summary, kept = align_corpus({k: v for k, v in settings.items() if v is not None}, out, cores)
     click.echo(f"{describe_outcome(summary, kept, out)}\nThe TextGrids are in {out}")

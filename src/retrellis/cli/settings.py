@@ -12,7 +12,21 @@ from retrellis.experiment.validation import ALIASES
 from retrellis.files import read_text
 
 # These are text as typed, where YAML would read 1:30 as 90, or {exp}/{name} as a broken mapping.
-_TEXT = {"train_list", "test_list", "mname", "miname", "log", "exp", "silence_phone", "labels_tier"}
+_TEXT = {
+    "train_list",
+    "test_list",
+    "mname",
+    "miname",
+    "log",
+    "exp",
+    "silence_phone",
+    "labels_tier",
+    "unwind",
+    "suffix",
+    "silence_label",
+    "remote_env_script",
+    "ssh_command",
+}
 
 
 def gather_settings(

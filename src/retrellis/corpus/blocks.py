@@ -3,13 +3,14 @@
 import heapq
 from collections.abc import Sequence
 
-from retrellis.corpus.utterance import Utterance
+from retrellis.corpus.utterance import AudioSpan, Utterance
 from retrellis.files import digest_bytes
 
 # A block may hold this much times the number of blocks that its depth would give: small corpora
 # get enough blocks to share among cores, and large ones few enough to schedule.
 _SECONDS_PER_SIBLING = 15
 _MAX_BLOCK_SECONDS = 1800
+_NEIGHBOURHOOD_SECONDS = 600
 _HASH_BITS = 64
 _SHARD_SECONDS = 5 * 3600
 
@@ -26,7 +27,7 @@ def blocks_by_hash(
 
     So a new recording changes the block that it falls in, or splits it, and no other.
     """
-    recordings = (getattr(one.source, "recording", None) or one.id for one in utterances)
+    recordings = map(_neighbourhood, utterances)
     hashes = [int(digest_bytes(id.encode())[: _HASH_BITS // 4], 16) for id in recordings]
 
     def split(members: list[int], depth: int) -> list[list[int]]:
@@ -37,6 +38,15 @@ def blocks_by_hash(
         return [block for half in halves for block in split(half, depth + 1)]
 
     return [[utterances[m] for m in block] for block in split(list(range(len(utterances))), 0)]
+
+
+def _neighbourhood(utterance: Utterance) -> str:
+    """The same for utterances that are best read together: some minutes of one recording."""
+    span = utterance.source
+    if not isinstance(span, AudioSpan) or span.recording is None:
+        return utterance.id
+    part = 0 if span.command else span.start // (_NEIGHBOURHOOD_SECONDS * span.sample_rate)
+    return f"{span.recording} {part}" if part else span.recording
 
 
 def blocks_in_order(

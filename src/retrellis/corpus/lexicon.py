@@ -10,6 +10,7 @@ from retrellis.corpus.spelling import Speller, SpellingTable
 from retrellis.corpus.text import is_noise, letters, lookup_key, unspaced_prefixes
 
 GARBAGE = "spn"  # the phone of a word whose sound is not known, named as in Kaldi and MFA
+MAX_VARIANTS = 50  # of one word; the arcs between two words grow with the product of theirs
 _MIN_PROBABILITY = 1e-4
 
 # Phones and their probability. Plain sequences, so that JSON restores a large lexicon at once.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from retrellis.corpus import ipa
 from retrellis.corpus.findings import Finding, note
-from retrellis.corpus.lexicon import GARBAGE, Lexicon, entries_from
+from retrellis.corpus.lexicon import GARBAGE, MAX_VARIANTS, Lexicon, entries_from
 from retrellis.corpus.lexicon_rows import NUMBER, WORDLIKE, Row, RowReader, guard
 from retrellis.corpus.spelling import SpellingTable
 from retrellis.corpus.text import is_noise, lookup_key
@@ -16,7 +16,7 @@ from retrellis.files import decode_text
 
 __all__ = ["entries_from", "format_unknown_words", "read_lexicon", "read_spelling"]
 
-MAX_VARIANTS = 50  # of one word; the arcs between two words grow with the product of theirs
+
 _LONGEST_SPELLING = 40  # characters
 _MANY_PHONES = 100
 _PAUSES = ("sp", "sil")  # HTK ends words with them; here pauses between words are always allowed

@@ -11,6 +11,7 @@ from retrellis.corpus.folder import has_transcripts, list_folder
 from retrellis.corpus.kaldi_dir import list_recordings
 from retrellis.corpus.manifests import is_manifest, read_manifests
 from retrellis.corpus.records import Channel, Record, list_records
+from retrellis.corpus.spraak_corpus import cor_records
 from retrellis.corpus.utterance import Listing
 from retrellis.errors import RetrellisError
 from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
@@ -24,6 +25,12 @@ class CorpusOptions:
     tiers: tuple[str, ...] = ()  # exact names, or shell-style patterns
     channel: Channel = None
     columns: Mapping[str, str] = field(default_factory=dict)  # the user's headers, by our names
+    obsdir: Path | None = None  # these two are for a .cor file
+    suffix: str = "wav"
+
+
+def is_corpus(path: Path) -> bool:
+    return any(is_of_kind(path, CorpusOptions()) for is_of_kind, _ in _KINDS)
 
 
 def list_corpus(path: Path, cache: FileCache, options: CorpusOptions) -> Listing:
@@ -34,12 +41,21 @@ def list_corpus(path: Path, cache: FileCache, options: CorpusOptions) -> Listing
             if is_of_kind(path, options):
                 return list_kind(path, cache, options)
         raise RetrellisError(
-            "a corpus is a folder, a table saved as .csv or .tsv, or a Lhotse manifest"
+            "a corpus is a folder, a table saved as .csv or .tsv, a Lhotse manifest, or a .cor file"
         )
     except RetrellisError as cause:
         return Listing(findings=[file_error("corpus", path, cause)])
     except OSError as cause:
         return Listing(findings=[file_error("corpus", cause.filename or path, cause)])
+
+
+def list_texts(path: Path, options: CorpusOptions) -> list[Record]:
+    """What a corpus in one file says, for features that exist already."""
+    if path.suffix.lower() == ".cor":
+        return cor_records(path, options.obsdir, options.suffix)
+    raise RetrellisError(
+        f"{path}: beside features, give the words as `transcripts`, a folder or a .cor"
+    )
 
 
 def _tables(path: Path) -> list[Path]:
@@ -62,6 +78,10 @@ def _list_table(path: Path, cache: FileCache, options: CorpusOptions) -> Listing
 
 def _list_manifests(path: Path, cache: FileCache, options: CorpusOptions) -> Listing:
     return _list_rows(read_manifests(path), cache, options)
+
+
+def _list_cor(path: Path, cache: FileCache, options: CorpusOptions) -> Listing:
+    return _list_rows(cor_records(path, options.obsdir, options.suffix), cache, options)
 
 
 def _list_rows(
@@ -98,6 +118,7 @@ _Lister = Callable[[Path, FileCache, CorpusOptions], Listing]
 _KINDS: tuple[tuple[_Test, _Lister], ...] = (  # the first that fits
     (lambda path, _: is_data_dir(path), _list_data_dir),
     (lambda path, _: is_manifest(path), _list_manifests),
+    (lambda path, _: path.suffix.lower() == ".cor" and path.is_file(), _list_cor),
     (_is_table, _list_table),
     (lambda path, _: path.is_dir(), _list_folder),
 )

@@ -1,5 +1,7 @@
 """An utterance, and where its sound or its features lie."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from retrellis.corpus.findings import Finding
@@ -7,6 +9,7 @@ from retrellis.formats.kaldi_scp import Location
 from retrellis.timebase import Clock
 
 MAX_HOURS = 8  # of one utterance
+_MOST_AT_ONCE = 20  # speakers
 
 
 @dataclass(frozen=True)
@@ -73,3 +76,22 @@ class Listing:
     findings: list[Finding] = field(default_factory=list)
     has_ids: bool = True  # False if the ids are just the positions
     archive_digest: str | None = None  # of the user's features
+
+
+def find_overlaps(utterances: Iterable[Utterance]) -> dict[str, tuple[tuple[float, float], ...]]:
+    """By id, the seconds from its start in which another speaker is on the same channel."""
+    channels = defaultdict(list)
+    for one in utterances:
+        if one.place is not None and isinstance(one.source, AudioSpan):
+            channels[one.place.recording, one.source.channel].append((one.place, one.id))
+    found = defaultdict(list)
+    for own in channels.values():
+        open_: list[tuple[Place, str]] = []
+        for place, id in sorted(own, key=lambda one: (one[0].start, one[1])):
+            open_ = [one for one in open_[-_MOST_AT_ONCE:] if one[0].end > place.start]
+            for other, other_id in (one for one in open_ if one[0].tier != place.tier):
+                end = min(place.end, other.end)
+                found[id].append((0.0, end - place.start))
+                found[other_id].append((place.start - other.start, end - other.start))
+            open_.append((place, id))
+    return {id: tuple(spans) for id, spans in found.items()}

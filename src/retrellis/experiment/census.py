@@ -69,7 +69,13 @@ class Census:
     def item(self, utterance: Utterance, position: int) -> Item:
         size, seconds = self.plan.num_samples(utterance), utterance.seconds(self.plan.clock)
         return Item(
-            utterance.id, position, self.rows[utterance.id], utterance.speaker, size, seconds
+            utterance.id,
+            position,
+            self.rows[utterance.id],
+            utterance.speaker,
+            size,
+            seconds,
+            place=utterance.place,
         )
 
     def block_items(self, block: str, items: Mapping[str, Item]) -> BlockItems:

@@ -1,21 +1,28 @@
 """The two checking rules: one before features are computed, and one that training depends on."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-
-import numpy as np
 
 from retrellis.alignment.spec import Spec
 from retrellis.corpus.blocks import id_hash
-from retrellis.corpus.findings import describe, error
+from retrellis.corpus.findings import Finding, describe, error
+from retrellis.corpus.phone_variants import base_phones
+from retrellis.corpus.utterance import find_overlaps
 from retrellis.errors import RetrellisError
 from retrellis.experiment.census import errors_among
-from retrellis.experiment.dataset import Item, Overview, Role, Skipped, write_dataset
+from retrellis.experiment.dataset import Dataset, Item, Overview, Role, Skipped, write_dataset
 from retrellis.experiment.job import Job
+from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import MODEL
+from retrellis.experiment.phones import Phones
+from retrellis.experiment.plan import FINDINGS as FINDINGS_JSON
 from retrellis.experiment.result_names import FINDINGS, REJECTED
+from retrellis.experiment.speakers import MAX_SPEAKERS
 from retrellis.experiment.store import read_features
 from retrellis.experiment.survey import Survey
+from retrellis.experiment.units import check_phone_settings
+from retrellis.experiment.vocabulary import check_language_model
 from retrellis.features.projection import LAG, lasting_directions
 from retrellis.files import write_text
 from retrellis.formats.table import write_table
@@ -45,14 +52,20 @@ def check_conformance(job: Job) -> None:
     report = _report(job, survey)
 
     rejected = census.rejected()
-    roles = _assign_roles(job, survey.train_ids - rejected.keys())
+    roles = _assign_roles(job, survey) | dict.fromkeys(survey.test_ids, Role.TEST)
+    overlaps = find_overlaps(census.utterances)
     items, skipped = dict[str, Item](), list[Skipped]()
     for one in census.utterances:
         position, labels = len(items) + len(skipped), survey.label_places.get(one.id)
         if one.id not in rejected:
             role, words = roles.get(one.id, Role.OTHER), survey.words.get(one.id)
             items[one.id] = replace(
-                census.item(one, position), role=role, words=words, labels=labels
+                census.item(one, position),
+                role=role,
+                words=words,
+                labels=labels,
+                said=survey.said.get(one.id),
+                overlaps=overlaps.get(one.id, ()),
             )
         elif plan.archive is not None and (frames := census.frames[one.id]):
             skipped.append(Skipped(id=one.id, position=position, num_frames=frames, labels=labels))
@@ -64,7 +77,9 @@ def check_conformance(job: Job) -> None:
         unknown_words=dict(sorted(survey.unknown_words.items())),
     )
     blocks = (census.block_items(block.name, items) for block in plan.blocks)
-    write_dataset(job.layout.dataset, plan, overview, survey.lexicon, blocks)
+    write_dataset(
+        job.layout.dataset, plan, overview, survey.lexicon, blocks, survey.tying, survey.findings
+    )
     minutes = sum(item.duration for item in items.values()) / 60
     report.append(
         f"Checked the inputs: {len(items)} can be aligned "
@@ -77,7 +92,8 @@ def check_conformance(job: Job) -> None:
 def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
     plan, config, census = job.plan, job.config, survey.census
     if plan.saved is not None:
-        return plan.saved.model_copy(update={"skip_weight": survey.skip_weight})
+        changes = {"skip_weight": survey.skip_weight, "joining": survey.joining}
+        return plan.saved.model_copy(update=changes | {"guesses": config.guess_pronunciations})
     assert census.moments is not None
     has_speakers = any(item.speaker for item in items.values())
     spec = Spec(
@@ -91,7 +107,13 @@ def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
         moments=census.moments,
         per_speaker=config.normalise == "speaker" and has_speakers,
         ivector_moments=census.ivector_moments,
-        directions=np.eye(config.preproc.cepstra, config.preproc.width).tolist(),
+        directions=config.preproc.directions().tolist(),
+        bases=_bases(job, survey),
+        special=tuple(
+            n for n, name in enumerate(survey.phones.symbols) if name in config.special_phones
+        ),
+        joining=survey.joining,
+        guesses=config.guess_pronunciations,
     )
     if plan.archive is None:
         return spec
@@ -111,12 +133,37 @@ def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
     return spec.model_copy(update={"directions": directions.T.tolist()})
 
 
-def _assign_roles(job: Job, train_ids: set[str]) -> dict[str, Role]:
-    training, share = sorted(train_ids, key=lambda id: id_hash(id, "held out")), job.config.held_out
-    count = min(max(round(share * len(training)), 1), _MAX_HELD_OUT)
-    if not share or len(training) < _FEWEST_TO_HOLD_OUT or not job.config.schedule:
+def _bases(job: Job, survey: Survey) -> list[int] | None:
+    """For each phone, the first that differs from it in stress or tone alone."""
+    lexicon, symbols = survey.lexicon, survey.phones.symbols
+    if (
+        not job.config.share_variants
+        or lexicon is None
+        or survey.tying
+        or (lexicon.by_letters and not lexicon.spelling)
+    ):
+        return None
+    names = base_phones(symbols)
+    return [names.index(name) for name in names]
+
+
+def _assign_roles(job: Job, survey: Survey) -> dict[str, Role]:
+    """For recognition, whole speakers are held out if there are enough: the test's are unseen."""
+    config, ids = job.config, survey.train_ids - survey.census.rejected().keys()
+    speaker_of = {one.id: one.speaker for one in survey.census.utterances if one.id in ids}
+    count = min(max(round(config.held_out * len(ids)), 1), _MAX_HELD_OUT)
+    if not config.held_out or len(ids) < _FEWEST_TO_HOLD_OUT or not config.schedule:
         count = 0
-    return {id: Role.HELD_OUT if n < count else Role.TRAIN for n, id in enumerate(training)}
+    held_out = set(sorted(ids, key=lambda id: id_hash(id, "held out"))[:count])
+    sizes = Counter(speaker_of.values())
+    if count and config.recognised_majors() and len(sizes) >= _FEWEST_TO_HOLD_OUT:
+        chosen, total = set(), 0
+        for speaker in sorted(sizes, key=lambda name: id_hash(name, "held out")):
+            if total < count and total + sizes[speaker] <= max(2 * count, len(ids) / 4):
+                chosen.add(speaker)
+                total += sizes[speaker]
+        held_out = {id for id, speaker in speaker_of.items() if speaker in chosen} or held_out
+    return {id: Role.HELD_OUT if id in held_out else Role.TRAIN for id in ids}
 
 
 def _judge(job: Job, survey: Survey) -> None:
@@ -124,6 +171,8 @@ def _judge(job: Job, survey: Survey) -> None:
     config, findings, rejected = job.config, survey.findings, survey.census.rejected()
     total, counted = survey.census.num_inputs(), len(rejected.keys() - survey.test_ids)
     training = survey.train_ids - rejected.keys()
+    if not total and errors_among(findings):
+        return
     if not total:
         where = "it holds no utterances" if job.plan.archive else "there are no recordings in it"
         findings.append(error("corpus", job.plan.archive or config.corpus, where))
@@ -139,18 +188,44 @@ def _judge(job: Job, survey: Survey) -> None:
         findings.append(error("corpus", "too many faults", problem))
     elif config.schedule and not training:
         findings.append(error("corpus", "train_list", "no utterance is left to train on"))
+
+
+def check_settings(job: Job) -> None:
+    """Those that only later steps read, so that a change to them leaves the dataset alone."""
+    config, dataset = job.config, Dataset(job.plan)
+    findings = list(
+        check_phone_settings(config, Phones(dataset.spec.phoneset, dataset.spec.silence))
+    )
+    items = [item for block in dataset.blocks for item in dataset.items(block)]
     is_newbob = any(getattr(step, "learning_schedule", "") == "newbob" for step in config.schedule)
-    if is_newbob and Role.HELD_OUT not in _assign_roles(job, training).values():
+    if is_newbob and all(item.role is not Role.HELD_OUT for item in items):
         problem = f"it needs held_out above 0, and {_FEWEST_TO_HOLD_OUT} utterances or more"
-        problem += "; the `linear` schedule needs neither"
-        findings.append(error("corpus", "newbob", problem))
+        findings.append(
+            error("corpus", "newbob", f"{problem}; the `linear` schedule needs neither")
+        )
+    num_speakers = len({item.speaker for item in items})
+    if num_speakers > MAX_SPEAKERS and any(step.speaker_transform for step in config.schedule):
+        problem = f"there are {num_speakers} speakers, and the limit is {MAX_SPEAKERS}"
+        findings.append(error("corpus", "speaker_transform", problem))
+    if config.language_model and dataset.lexicon is not None:
+        findings += check_language_model(config.language_model, dataset.lexicon)
+    lines = "\n".join(describe(findings, MOST_SHOWN))
+    if errors_among(findings):
+        raise RetrellisError(f"{lines}\nThe settings have errors, so nothing more was trained.")
+    write_text(job.layout.settings_checked, FINDINGS_JSON.dump_json(findings).decode())
+    if lines:
+        job.report(lines)
+
+
+def write_findings(layout: Layout, findings: Iterable[Finding]) -> None:
+    rows = ((one.severity, one.check, one.subject, one.problem) for one in findings)
+    write_table(layout.results / FINDINGS, ("severity", "check", "subject", "problem"), rows)
 
 
 def _report(job: Job, survey: Survey) -> list[str]:
     """Write the table of findings. Raises with all of them, or returns the lines to show."""
     findings, table = survey.findings, job.layout.results / FINDINGS
-    rows = ((one.severity, one.check, one.subject, one.problem) for one in findings)
-    write_table(table, ("severity", "check", "subject", "problem"), rows)
+    write_findings(job.layout, findings)
     if not (job.layout.results / MODEL).exists():  # otherwise it belongs to those results
         write_table(
             job.layout.results / REJECTED, ("id", "reason"), survey.census.rejected().items()

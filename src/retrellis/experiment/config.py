@@ -1,25 +1,31 @@
 """Every setting of an experiment, with its default."""
 
+import shlex
 from functools import reduce
 from operator import or_
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
     Field,
     field_validator,
+    model_validator,
 )
 
+from retrellis.corpus.lists import is_file
 from retrellis.errors import RetrellisError
 from retrellis.experiment import naming
-from retrellis.experiment.inputs import Infer, Inputs, UserPath, setting
+from retrellis.experiment.distribution import Distribution
+from retrellis.experiment.inputs import Infer, Inputs, Listed, UserPath, setting
 from retrellis.experiment.naming import ITERATION_FILES, START, Iteration
+from retrellis.experiment.options import Durations, MidaOptions, Recognition
 from retrellis.experiment.result_names import FINAL_NAMES
 from retrellis.features.preproc import Preproc
 from retrellis.formats.labels import INPUT_FORMATS, OUTPUT_FORMATS
+from retrellis.formats.spraak.unwind import Unwind, parse_unwind
 from retrellis.models.protocol import DEVICES, Precision
-from retrellis.models.steps import GaussianStep, Step, TdnnStep
+from retrellis.models.steps import GaussianStep, Sharing, Step, TdnnStep
 from retrellis.models.table import MODEL_TYPES
 from retrellis.timebase import SAMPLE_RATE
 
@@ -28,8 +34,16 @@ _DEFAULT_NAME = "{exp}_m{ITER}{iter}/{name}"
 _FIELDS = ("exp", "ITER", "iter", "name")
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def _words(value: object) -> object:
+    return value.split() if isinstance(value, str) else value
+
+
+def _kind_of_preproc(value: object) -> object:
+    if isinstance(value, str) and value not in ("mfcc", "fbank"):
+        raise ValueError(
+            "it is mfcc, fbank or a mapping; SPRAAK's preprocessing files are not read"
+        )
+    return {"kind": value} if isinstance(value, str) else value
 
 
 if TYPE_CHECKING:
@@ -42,16 +56,52 @@ else:
     InputFormat, OutputFormat = Literal[INPUT_FORMATS], Literal[OUTPUT_FORMATS]
 
 
-class Config(Inputs):
+class Config(Distribution, Inputs):
     lexicon: UserPath | None = setting(
         None, "A word and its phones on each line. Without one, letters are the phones.",
         "lexicon", "dic",
     )  # fmt: skip
+    extra_lexicon: UserPath | None = setting(
+        None, "Words over those, such as a corrected `unknown_words.txt`."
+    )
+    spelling: UserPath | None = setting(
+        None, "A table of spellings and their phones, for words that no lexicon has."
+    )
+    guess_pronunciations: bool = setting(
+        True, "For words that the lexicon lacks; otherwise they are garbage."
+    )
+    share_variants: bool = setting(
+        True, "Phones that differ only in stress or tone share their states."
+    )
+    unwind: str | None = setting(None, "SPRAAK's string: silences, context and assimilation.")
     labels: UserPath | None = setting(
         None, "The first labels, in any format. Otherwise there is a flat start.", "labels", "seg"
     )
     phoneset: UserPath | None = setting(
         None, "An ICSI phoneset. By default, the phones that are met.", "phoneset", "ph_ci"
+    )
+    special_phones: Annotated[tuple[str, ...], BeforeValidator(_words)] = setting(
+        (), "Noises and the like: they have no context, and weigh less in transforms.",
+        "special_phones", "ph_spec"
+    )  # fmt: skip
+    ph_cd: UserPath | None = setting(
+        None, "A `.cd` file that gives the units; if there is none, it receives them."
+    )
+    ph_arcd: UserPath | None = setting(None, "It has no effect.")
+    questions: UserPath | None = setting(
+        None, "For `tied_states`. By default, they are found by clustering."
+    )
+    corrections: UserPath | None = setting(
+        None, "TextGrids, or labels in any format, that a person corrected."
+    )
+    corrections_from: int | None = setting(
+        None, "The major iteration at which they enter: 2, or 1 if that is the only one.", ge=1
+    )
+    reference: UserPath | None = setting(
+        None, "Boundaries to score each iteration against in the report. Nothing learns from them."
+    )
+    phone_map: UserPath | None = setting(
+        None, "For `reference`: a label and the one that it counts as, on each line."
     )
     model: UserPath | None = setting(
         None, "A saved model to adapt; with `schedule: []`, it only aligns and infers."
@@ -80,7 +130,15 @@ class Config(Inputs):
     train_list: str | None = setting(
         None, "A file of ids, or an ICSI range. By default, all that are not in `test_list`."
     )
-    test_list: str | None = setting(None, "As `train_list`. These are never trained on.")
+    test_list: str | None = setting(
+        None, "As `train_list`. These are recognised, and never trained on."
+    )
+    language_model: UserPath | None = setting(
+        None, "An ARPA file, for `test_list`. Otherwise any word may follow any."
+    )
+    recognition: Recognition | None = setting(
+        Recognition(), "How `test_list` is recognised; with `null`, it is not."
+    )
     held_out: float = setting(
         0.05, "The share of `train_list` kept out of training, to measure it.", ge=0, le=0.5
     )
@@ -88,7 +146,17 @@ class Config(Inputs):
         0.1, "The run fails if a greater share of the inputs is left out.", ge=0, le=1
     )
 
-    preproc: Preproc = setting(Preproc(), "How features are computed.")
+    preproc: Annotated[Preproc, BeforeValidator(_kind_of_preproc)] = setting(
+        Preproc(), "How features are computed."
+    )
+    mida_np: int | None = setting(
+        None, "The dimensions that LDA keeps, from the first entry on; 0 is off.", ge=0, le=500
+    )
+    mida_opt: MidaOptions = setting(MidaOptions(), "Its options.")
+    ggi: Sharing = setting(
+        "untied",
+        "A `gmm`'s Gaussians are `untied`, shared within a `phone`, or drawn from one `pool`.",
+    )
     normalise: Literal["speaker", "corpus"] = setting(
         "speaker", "Whose mean and variance normalise the features. Without speakers, the corpus's."
     )
@@ -104,11 +172,6 @@ class Config(Inputs):
     precision: Precision = setting(
         "auto", "Of networks. `auto` is bfloat16 on a processor that has instructions for it."
     )
-    shards: int | None = setting(
-        None, "Alignment jobs in an iteration. By default one for five hours.",
-        "shards", "pass_split_cnt", ge=1,
-    )  # fmt: skip
-
     basedir: UserPath = setting(Path("results"), "The folder for everything that is written.")
     exp: str = setting("exp", "The experiment's name, and its results' folder in `basedir`.")
     log: str = setting("{exp}.log", "The experiment's log, relative to `basedir`.")
@@ -116,17 +179,41 @@ class Config(Inputs):
     miname: str | None = setting(
         _DEFAULT_NAME, "The files of a minor iteration. With `null`, they stay in `work/`."
     )
-    export_labels: Annotated[tuple[OutputFormat, ...], BeforeValidator(_listed)] = setting(
+    export_labels: Annotated[tuple[OutputFormat, ...], Listed] = setting(
         (), "Further formats for the final labels."
     )
     export_features: bool = setting(False, "Write one `features.pfile` that the labels fit.")
+    outputs: Annotated[tuple[Literal["ctm", "json", "lhotse", "durations"], ...], Listed] = setting(
+        (), "Words and phones as `ctm`, `json`, `lhotse` or `durations` too."
+    )
+    durations: Durations = setting(Durations(), "For that output.")
+    silence_label: str = setting("", "For silence in TextGrids and durations.")
+    utterance_tier: bool = setting(
+        False, "TextGrids get a tier with each transcript as it was typed."
+    )
     infer: Infer | None = setting(None, "Write frame scores; `{}` takes the defaults.")
+    provenance: dict[str, Any] | None = setting(
+        None, "In a stored `config.yaml`: versions and digests."
+    )
 
-    @field_validator("basedir")
+    @model_validator(mode="before")
     @classmethod
-    def _check_basedir(cls, basedir: Path) -> Path:
-        naming.check_name(str(basedir))
-        return basedir
+    def _durations_are_wanted(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and "durations" in settings and "outputs" not in settings:
+            return settings | {"outputs": ["durations"]}
+        return settings
+
+    @field_validator("unwind")
+    @classmethod
+    def _check_unwind(cls, text: str | None) -> str | None:
+        parse_unwind(text or "")
+        return text
+
+    @field_validator("basedir", "sdir", "metadir")
+    @classmethod
+    def _check_folder(cls, folder: Path | None) -> Path | None:
+        naming.check_name(str(folder))
+        return folder
 
     @field_validator("exp")
     @classmethod
@@ -165,7 +252,42 @@ class Config(Inputs):
     @property
     def aligns_words(self) -> bool:
         """Otherwise it is the phones of the given labels that are realigned."""
-        return self.labels is None or self.lexicon is not None
+        return self.labels is None or self.lexicon is not None or self.spelling is not None
+
+    @property
+    def unwound(self) -> Unwind | None:
+        return None if self.unwind is None else parse_unwind(self.unwind)
+
+    @property
+    def rules_file(self) -> Path | None:
+        return Path(rules) if (rules := self.unwound and self.unwound.assimilation) else None
+
+    @property
+    def remote_setup(self) -> str | None:
+        """`remote_env_script` as a shell command."""
+        script = self.remote_env_script
+        return (
+            f". {shlex.quote(str(Path(script).absolute()))}"
+            if script and is_file(script)
+            else script
+        )
+
+    def is_local(self, path: str | Path) -> bool:
+        return any(Path(path).resolve().is_relative_to(one.resolve()) for one in self.local_paths)
+
+    def is_corrected(self, iteration: Iteration) -> bool:
+        entry = self.corrections_from or 2
+        return self.corrections is not None and int(iteration.major) >= min(
+            entry, len(self.schedule)
+        )
+
+    def recognised_majors(self) -> list[int]:
+        """0 is a saved model that is not trained further."""
+        majors = list(range(1, len(self.schedule) + 1)) or [0]
+        return majors if self.test_list is not None and self.recognition is not None else []
+
+    def last_of(self, major: int | str) -> Iteration:
+        return Iteration(major, self.step(major).iterations) if int(major) else START
 
     def last_iteration(self) -> Iteration:
         return [START, *self.minor_iterations()][-1]
@@ -197,7 +319,7 @@ class Config(Inputs):
 
 PATH_SETTINGS = {
     key for key, field in Config.model_fields.items() if "Path" in str(field.annotation)
-}
+} - {"local_paths"}
 
 
 def refuse_too_many(rejected: int, total: int) -> None:

@@ -1,28 +1,34 @@
 """The utterances that passed the checks, with all that training needs to know of them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+import safetensors.numpy
 from pydantic import BaseModel
 
 from retrellis.alignment.spec import Spec
 from retrellis.corpus.blocks import id_hash
+from retrellis.corpus.findings import Finding
 from retrellis.corpus.ivectors import IvectorTable
 from retrellis.corpus.lexicon import Lexicon
-from retrellis.experiment.plan import Plan
+from retrellis.corpus.utterance import Place
+from retrellis.experiment.plan import FINDINGS, Plan
 from retrellis.experiment.side_inputs import open_ivectors
 from retrellis.experiment.store import read_features
 from retrellis.features.normalise import Moments
 from retrellis.formats.bundle import Bundle, write_bundle
+from retrellis.hmm.tying import Tying
 from retrellis.inference.batcher import Input, Ivectors
 
 
 class Role(StrEnum):
     TRAIN = "train"
     HELD_OUT = "held out"  # aligned and measured
+    TEST = "test"  # aligned and recognised
     OTHER = "other"  # only aligned
 
 
@@ -37,6 +43,9 @@ class Item:
     role: Role = Role.OTHER
     words: list[str] | None = None  # None if the given labels' phones are realigned
     labels: int | None = None  # its place among the given labels
+    said: list[str] | None = None  # a test utterance's words, even if they cannot be aligned
+    place: Place | None = None
+    overlaps: tuple[tuple[float, float], ...] = ()  # seconds in which somebody else speaks too
 
 
 class BlockItems(BaseModel):
@@ -74,6 +83,16 @@ class Dataset:
         data = self._bundle.read("lexicon")
         return Lexicon.from_bytes(data) if data else None
 
+    @cached_property
+    def tying(self) -> Tying:
+        """That of the first iteration."""
+        data = self._bundle.read("tying")
+        return Tying(**safetensors.numpy.load(data)) if data else self.spec.plain_tying()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return FINDINGS.validate_json(self._bundle.read("findings"))
+
     def items(self, block: str) -> list[Item]:
         return self._block(block).items
 
@@ -98,16 +117,21 @@ class Dataset:
     ) -> dict[str, set[str]]:
         """By block, the ids of a random choice of items whose sizes add up to about `most`.
 
-        Those that last over `last` seconds are taken only if the others do not suffice.
+        Each speaker has an equal share, as far as their speech goes. Items that last over `last`
+        seconds are taken only if the others do not suffice.
         """
-        ranked = sorted(
-            (item.duration > last, id_hash(item.id, salt), size(item), block, item.id)
+        shuffled = sorted(
+            (id_hash(item.id, salt), size(item), block, item.id, item.speaker, item.duration > last)
             for block in self.blocks
             for item in self.items(block)
             if item.role is role
         )
+        ranked, taken = [], defaultdict[str, float](float)
+        for order, own, block, id, speaker, is_long in shuffled:
+            ranked.append((is_long, taken[speaker], order, own, block, id))
+            taken[speaker] += own
         chosen: dict[str, set[str]] = {}
-        for _, _, own, block, id in ranked:
+        for *_, own, block, id in sorted(ranked):
             if most > 0:
                 chosen.setdefault(block, set()).add(id)
                 most -= own
@@ -127,9 +151,13 @@ def write_dataset(
     overview: Overview,
     lexicon: Lexicon | None,
     blocks: Iterable[BlockItems],
+    tying: Tying | None = None,
+    findings: Sequence[Finding] = (),
 ) -> None:
     with write_bundle(path) as bundle:
         bundle.header["overview"] = overview.model_dump(mode="json")
         bundle.write("lexicon", b"" if lexicon is None else lexicon.to_bytes())
+        bundle.write("tying", b"" if tying is None else safetensors.numpy.save(tying.arrays()))
+        bundle.write("findings", FINDINGS.dump_json(list(findings)))
         for block, content in zip(plan.blocks, blocks, strict=True):
             bundle.write(block.name, content.model_dump_json().encode())

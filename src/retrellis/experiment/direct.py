@@ -10,6 +10,7 @@ from retrellis.errors import RetrellisError
 from retrellis.experiment import (
     aligning,
     checks,
+    corrections,
     exporting,
     given_labels,
     merging,
@@ -21,38 +22,46 @@ from retrellis.experiment.config import Config
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.drafting import Draft
 from retrellis.experiment.job import Job
-from retrellis.experiment.ledger import Publisher
+from retrellis.experiment.ledger import Publisher, read_ledger
 from retrellis.experiment.lineage import read_summary
 from retrellis.experiment.naming import SUMMARY, Iteration
-from retrellis.experiment.result_names import FINDINGS, LEDGER, REJECTED, TABLE, TEXTGRIDS
+from retrellis.experiment.result_names import (
+    FINDINGS,
+    LEDGER,
+    REJECTED,
+    TABLE,
+    TEXTGRIDS,
+    UNKNOWN_WORDS,
+    VERDICTS,
+)
 from retrellis.experiment.validation import validate
-from retrellis.parallel import ordered_map
 
 
 class Direct:
-    def __init__(self, config: Config, threads: int = 1) -> None:
+    def __init__(self, config: Config, threads: int = 1, destination: Path | None = None) -> None:
         draft = Draft(config)
         draft.save()
-        self.plan, self._threads = draft.plan, threads
+        self.plan, self._threads, self._destination = draft.plan, threads, destination
 
     def call(self, function: Callable[[Job], None], **wildcards: object) -> None:
         values = {name: str(value) for name, value in wildcards.items()}
-        function(Job(self.plan, self._threads, values, is_quiet=True))
+        function(
+            Job(self.plan, self._threads, values, is_quiet=True, destination=self._destination)
+        )
 
     def check(self) -> None:
         if self.plan.config.labels:
             self.call(given_labels.convert_labels)
         if self.plan.archive is None:
             self.call(checks.check_inputs)
-            self.compute_features([block.name for block in self.plan.blocks])
+        for group in self.plan.feature_groups:
+            self.call(store.compute_features, group=group)
         self.call(checks.check_conformance)
-
-    def compute_features(self, blocks: list[str]) -> None:
-        list(
-            ordered_map(
-                lambda one: self.call(store.compute_features, block=one), blocks, self._threads
-            )
-        )
+        self.call(checks.check_settings)
+        if self.plan.config.labels:
+            self.call(merging.import_labels)
+        if self.plan.config.corrections:
+            self.call(corrections.import_corrections)
 
     def relabel(self, iteration: Iteration | None = None) -> None:
         """With the model of this iteration, or of the start."""
@@ -69,7 +78,7 @@ def align_corpus(
     config = validate(settings | {"basedir": os.devnull, "schedule": [], "max_rejected": 1})
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".retrellis-", dir=out) as basedir:
-        run = Direct(config.model_copy(update={"basedir": Path(basedir)}), threads)
+        run = Direct(config.model_copy(update={"basedir": Path(basedir)}), threads, out)
         results = run.plan.layout.results
         try:
             run.check()
@@ -81,11 +90,18 @@ def align_corpus(
         run.call(publishing.publish)
         grids = sorted(path for path in (results / TEXTGRIDS).rglob("*") if path.is_file())
         files = {path.relative_to(results / TEXTGRIDS): path for path in grids}
-        files |= {Path(name): results / name for name in (TABLE, REJECTED, FINDINGS)}
+        others = [
+            name for name in read_ledger(results / LEDGER) if not name.startswith(f"{TEXTGRIDS}/")
+        ]
+        files |= {
+            Path(name): results / name for name in (TABLE, VERDICTS, REJECTED, FINDINGS, *others)
+        }
         with Publisher(out / LEDGER, removes_others=False) as publisher:
             for name, path in files.items():
                 with publisher.open(out / name) as stream:
                     stream.write(path.read_bytes())
             for id, _ in Dataset(run.plan).overview.rejected:
                 publisher.withdraw(f"{id}.TextGrid")
+            if UNKNOWN_WORDS not in others and not config.extra_lexicon and not config.lexicon:
+                publisher.withdraw(UNKNOWN_WORDS)
         return read_summary(results / SUMMARY), publisher.kept

@@ -1,21 +1,21 @@
 """Making the plan. Until it is saved it disturbs no run, and a dry run gets no further."""
 
-from dataclasses import asdict, replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from retrellis.alignment.spec import Spec
-from retrellis.corpus.blocks import blocks_by_hash, blocks_in_order, make_shards
+from retrellis.corpus.blocks import blocks_by_hash, blocks_in_order
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.lists import is_file
-from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
+from retrellis.corpus.utterance import AudioSpan, Listing, Place, Utterance
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.experiment.config import DEFAULT_FRAME_SHIFT, Config
 from retrellis.experiment.inputs import CORPUS_SET, Inputs
 from retrellis.experiment.inventory import digest_input, feature_archive, list_inputs
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.plan import FINDINGS, STAGE_VERSIONS, UTTERANCES, Block, Plan, Source
+from retrellis.experiment.sharding import choose_shards
 from retrellis.files import digest_value, read_text, write_text
 from retrellis.formats.bundle import write_bundle
 from retrellis.formats.label_folders import suffix_of
@@ -23,12 +23,25 @@ from retrellis.formats.model_header import read_header
 from retrellis.formats.ranges import Range
 from retrellis.timebase import Clock
 
-_BY_CONTENT = ("lexicon", "labels", "phoneset", "model", "ivectors", "online_ivectors")
+_BY_CONTENT = (
+    "lexicon",
+    "extra_lexicon",
+    "spelling",
+    "labels",
+    "phoneset",
+    "model",
+    "ivectors",
+    "online_ivectors",
+)
+_READ_LATER = ("corrections", "questions", "language_model", "reference", "phone_map")
 
 
 class Draft:
     def __init__(self, config: Config) -> None:
-        self._cache = FileCache(Layout(config).file_cache)
+        layout = Layout(config)
+        self._cache = FileCache(
+            layout.file_cache, sorted(layout.work.parent.glob(f"*/{layout.file_cache.name}"))
+        )
         self._listings: dict[str, tuple[Listing, list[list[Utterance]]]] = {}
         saved = _saved_spec(config)
         wants_audio = bool(saved.preproc) if saved else "preproc" in config.model_fields_set
@@ -48,8 +61,42 @@ class Draft:
         for name, inputs in config.infer.sets.items() if config.infer else ():
             own = feature_archive(inputs, wants_audio=self._has_front_end)
             sets[name] = self._source(name, inputs, own)
+        source.digests |= self._spraak_digests(layout)
+        digests = {
+            key: digest_input(path, self._cache)
+            for key, path in config.input_files()
+            if key in _READ_LATER
+        }
+        places = [one.place for one in self.utterances if one.place]
+        tiered = sorted({place.transcript for place in places if place.transcript})
+        digests["annotations"] = digest_value(
+            [digest_input(Path(one), self._cache) for one in tiered]
+        )
         self._cache.save()
-        self.plan = Plan(config=config, clock=self._clock, saved=saved, source=source, sets=sets)
+        self.plan = Plan(
+            config=config,
+            clock=self._clock,
+            saved=saved,
+            source=source,
+            sets=sets,
+            digests=digests,
+            versions=STAGE_VERSIONS,
+        )
+
+    @property
+    def utterances(self) -> list[Utterance]:
+        return self._listings[CORPUS_SET][0].utterances
+
+    def _spraak_digests(self, layout: Layout) -> dict[str, str]:
+        """A `ph_cd` that this experiment wrote is no input of it."""
+        config, digests = self._config, {}
+        if config.rules_file:
+            digests["assimilation"] = digest_input(config.rules_file, self._cache)
+        if config.ph_cd is not None and config.ph_cd.exists():
+            digest, record = digest_input(config.ph_cd, self._cache), layout.received_units
+            if not (record.exists() and digest in record.read_text().split()):
+                digests["ph_cd"] = digest
+        return digests
 
     def save(self) -> None:
         sources = {CORPUS_SET: self.plan.source} | self.plan.sets
@@ -79,7 +126,12 @@ class Draft:
         ]
         digests = self._digest_files(inputs) | {
             "features": listing.archive_digest or digest_value([one.name for one in blocks]),
-            "transcripts": digest_value([[one.id, one.speaker, one.text] for one in utterances]),
+            "transcripts": digest_value(
+                [
+                    [one.id, one.speaker, one.text, one.place and _where(one.place)]
+                    for one in utterances
+                ]
+            ),
             "faults": digest_value(list(map(str, listing.findings))),
         }
         return Source(
@@ -88,7 +140,8 @@ class Draft:
             archive=archive,
             has_ids=listing.has_ids,
             blocks=blocks,
-            shards=make_shards([block.seconds for block in blocks], config.shards),
+            shards=choose_shards(config, members, [block.seconds for block in blocks]),
+            is_local=bool(config.local_paths) and any(map(config.is_local, _files(utterances))),
             digests=digests,
         )
 
@@ -97,11 +150,11 @@ class Draft:
         if listing.archive_digest is not None:
             return digest_value([listing.archive_digest, block[0].position, len(block)])
         spans = [
-            [one.id, *asdict(replace(one.source, path="", command=None)).values()]
+            [one.id, span.digest, span.sample_rate, span.start, span.stop, span.channel]
             for one in block
-            if isinstance(one.source, AudioSpan)
+            if isinstance(span := one.source, AudioSpan)
         ]
-        return digest_value([STAGE_VERSIONS["features"], self._config.preproc.model_dump(), spans])
+        return digest_value([STAGE_VERSIONS["features"], self._config.preproc.stored(), spans])
 
     def _digest_files(self, inputs: Inputs) -> dict[str, str]:
         digests = {}
@@ -117,6 +170,24 @@ class Draft:
                 else:  # what an @file holds shows only in the parsed range
                     digests[key] = digest_value(repr(Range(value)) if "@" in value else value)
         return digests
+
+
+def _where(place: Place) -> list[object]:
+    return [place.recording, place.tier, place.start, place.end]
+
+
+def _files(utterances: list[Utterance]) -> set[str]:
+    """The files that hold them, and the words of the commands that give them."""
+    sources = (
+        one.source if isinstance(one.source, AudioSpan) else one.source.location
+        for one in utterances
+    )
+    return {
+        word
+        for one in sources
+        if one
+        for word in (one.command.split() if one.command else [one.path])
+    }
 
 
 def _saved_spec(config: Config) -> Spec | None:

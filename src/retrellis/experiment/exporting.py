@@ -1,24 +1,47 @@
 """The results folder: the last model and labels, and the tables."""
 
+import json
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from retrellis.alignment.tiers import make_tiers
+from retrellis.experiment.checks import write_findings
+from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION, read_summary
-from retrellis.experiment.merging import aligned_items, copy_file
-from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY
-from retrellis.experiment.result_names import PHONESET, REJECTED, SET_FILES, TABLE, UTTERANCES
-from retrellis.experiment.spool import Spool
+from retrellis.experiment.merging import copy_file
+from retrellis.experiment.naming import LABELS, MODEL, START, SUMMARY
+from retrellis.experiment.outcome import in_order
+from retrellis.experiment.plan import FINDINGS
+from retrellis.experiment.provenance import format_config
+from retrellis.experiment.result_names import (
+    CONFIG,
+    PHONESET,
+    RECOGNISED,
+    REJECTED,
+    SET_FILES,
+    TABLE,
+    UTTERANCES,
+    VERDICTS,
+)
 from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.phoneset import write_phoneset
 from retrellis.formats.table import as_text, write_table
 
-_COLUMNS = ("utterance", "speaker", "tier", "start", "end", "label", "confidence")
+_COLUMNS = ("utterance", "speaker", "tier", "start", "end", "label", "confidence", "recording")
+_VERDICT_COLUMNS = (
+    "utterance",
+    "speaker",
+    "verdict",
+    "doubt",
+    "reason",
+    "start",
+    "end",
+    "recording",
+)
 _ROWS_AT_ONCE = 100_000
 
 
@@ -27,10 +50,14 @@ def export(job: Job) -> None:
     overview, results, iterations = dataset.overview, layout.results, job.config.minor_iterations()
     for name in (MODEL, LABELS):
         copy_file(layout.file(job.config.last_iteration(), name), results / name)
-    write_phoneset(results / PHONESET, dataset.spec.phoneset)
+    corrections = Corrections(dataset, job.config.last_iteration())
+    write_phoneset(results / PHONESET, corrections.symbols)
+    noted = FINDINGS.validate_json(layout.settings_checked.read_bytes())
+    write_findings(layout, [*dataset.findings, *noted, *corrections.findings])
     write_table(results / REJECTED, ("id", "reason"), overview.rejected)
     _write_utterances(results / UTTERANCES, dataset)
-    _write_alignments(job, dataset, layout.file(job.config.last_iteration(), ALIGNMENTS))
+    num_doubtful = _write_alignments(job, dataset)
+    recognition = _write_recognised(job)
 
     start, *summaries = (read_summary(layout.file(one, SUMMARY)) for one in (START, *iterations))
     hidden = ("version", "files", "lineage")
@@ -39,10 +66,13 @@ def export(job: Job) -> None:
         "inputs": overview.num_inputs,
         "aligned": overview.num_inputs - len(overview.rejected),
         "rejected": len(overview.rejected),
+        "doubtful": num_doubtful,
+        "corrected": corrections.count,
         "frame_shift": float(dataset.spec.clock.frames_to_seconds(1)),
         "unknown_words": overview.unknown_words,
         "start": {key: value for key, value in start.items() if key not in hidden},
         "iterations": [{k: v for k, v in one.items() if k not in hidden} for one in summaries],
+        "recognition": recognition,
         "files": {name: digest_file(results / name) for name in (MODEL, LABELS)},
         "lineage": [start, *summaries][-1]["lineage"],
     }
@@ -66,16 +96,34 @@ def _write_utterances(path: Path, dataset: Dataset) -> None:
     write_text(path, "".join(f"{id}\t{speaker}\n" for _, id, speaker in sorted(rows)))
 
 
-def _write_alignments(job: Job, dataset: Dataset, alignments: Path) -> None:
-    aligned = ((item.position, (item, one)) for item, one in aligned_items(dataset, alignments))
+def store_config(job: Job) -> None:
+    write_text(job.layout.results / CONFIG, format_config(job.plan))
+
+
+def _write_recognised(job: Job) -> list[object]:
+    """Returns each major iteration's figures."""
+    paths = map(job.layout.recognition, job.config.recognised_majors())
+    outcomes = [json.loads(path.read_bytes()) for path in paths]
+    (job.layout.results / RECOGNISED).unlink(missing_ok=True)
+    for last in outcomes[-1:]:
+        write_text(job.layout.results / RECOGNISED, "".join(f"{line}\n" for line in last["lines"]))
+    return [one["figures"] for one in outcomes]
+
+
+def _write_alignments(job: Job, dataset: Dataset) -> int:
+    """And the verdicts, the most doubtful first. Returns how many are doubtful."""
+    verdicts = []
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for item, alignment in Spool(aligned, job.layout.work).values():
-            tiers = make_tiers(alignment, item.words or [], dataset.spec, item.duration)
-            names = as_text(item.id), as_text(item.speaker)
-            for tier, segments in (("words", tiers.words), ("phones", tiers.phones)):
+        for one in in_order(dataset, job.config.last_iteration()):
+            verdicts.append((one.verdict, one.item.id, one.item.speaker, one.recording))
+            names, recording = (
+                (as_text(one.item.id), as_text(one.item.speaker)),
+                as_text(one.recording),
+            )
+            for tier, segments in (("words", one.tiers.words), ("phones", one.tiers.phones)):
                 for start, end, label, confidence in segments:
-                    yield *names, tier, start, end, as_text(label), confidence
+                    yield *names, tier, start, end, as_text(label), confidence, recording
 
     waiting = rows()
     with replacing(job.layout.results / TABLE) as stream:
@@ -83,3 +131,18 @@ def _write_alignments(job: Job, dataset: Dataset, alignments: Path) -> None:
             table = pd.DataFrame(part, columns=_COLUMNS)
             table = table.round({"start": 7, "end": 7, "confidence": 3})
             table.to_csv(stream, sep="\t", index=False, header=not stream.tell())
+    ranked = (
+        (
+            id,
+            speaker,
+            own.name,
+            f"{own.doubt:.3f}",
+            own.reason,
+            f"{own.start:.3f}",
+            f"{own.end:.3f}",
+            recording,
+        )
+        for own, id, speaker, recording in sorted(verdicts, key=lambda one: -one[0].doubt)
+    )
+    write_table(job.layout.results / VERDICTS, _VERDICT_COLUMNS, ranked)
+    return sum(one[0].is_doubtful for one in verdicts)

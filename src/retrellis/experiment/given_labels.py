@@ -17,8 +17,10 @@ from retrellis.formats.label_folders import utterance_files
 from retrellis.formats.labels import FORMATS, LabelledUtterance, Trait, guess_format, read_labels
 from retrellis.formats.phoneset import read_phoneset
 from retrellis.formats.runs import Runs
+from retrellis.formats.spraak.units import read_cd
 from retrellis.formats.symbols import SymbolTable
 
+_SEG_SLACK = 0.04  # seconds
 MAX_PHONES = 20_000  # enough for the tied states of a large Kaldi model
 
 
@@ -28,6 +30,7 @@ class LabelIndex(BaseModel):
     has_ids: bool = False
     open_ended: bool = False  # silence that the file does not mention may follow each
     is_timed: bool = False
+    slack: int = 0  # frames by which their ends may differ from the features', whatever fit_labels
     unreadable: list[str] = []  # the ids of files that could not be read
     used: list[str] = []  # the symbols that occur
     symbols: list[str] = []  # of the labels, which are places in this list
@@ -86,10 +89,15 @@ def _read(
             tier=config.labels_tier,
             sample_rate=config.labels_sample_rate,
             allow_commands=config.allow_commands,
+            units={unit.name: unit.phone for unit in units},
         )
 
     try:
+        has_units = config.ph_cd and "ph_cd" in plan.source.digests and table.num_given
+        units = read_cd(config.ph_cd, table.symbols) if config.ph_cd and has_units else []
         format = config.labels_format or guess_format(path)
+        if format == "seg":  # it counts the frames of another front end
+            index.slack = int(plan.clock.seconds_to_frames(_SEG_SLACK))
         index.is_timed = Trait.TIMED in FORMATS[format].traits
         if not (path.is_dir() and Trait.ONE_PER_FILE in FORMATS[format].traits):
             yield from read(path, format)

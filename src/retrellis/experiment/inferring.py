@@ -18,11 +18,12 @@ from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION
 from retrellis.experiment.naming import MODEL, SUMMARY
 from retrellis.experiment.result_names import COLUMNS, PRIORS, REJECTED, UTTERANCES
+from retrellis.experiment.speakers import speaker_groups
 from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.quicknet import format_priors
 from retrellis.formats.scores import SCORE_FORMATS, Scored
 from retrellis.formats.table import write_table
-from retrellis.inference.batcher import Matrix
+from retrellis.inference.batcher import Input, Matrix
 
 _FRAMES_AT_ONCE = 2**14
 
@@ -71,18 +72,30 @@ def infer_shard(job: Job) -> None:
     path = job.layout.file(job.config.last_iteration(), MODEL)
     model = ScoreModel(load(path, device=job.config.device, precision=options.precision), options)
     data, contents = job.layout.score_shard(name, shard, len(dataset.plan.shards))
-    places = []
+    maps, places = model.speaker_maps(_by_speaker(dataset, shard)), []
     with replacing(data) as stream:
         for block in (dataset.blocks[number] for number in dataset.plan.shards[shard]):
             items = dataset.items(block)
-            named = zip((item.id for item in items), dataset.inputs(block, items), strict=True)
-            for item, scored in zip(items, model.stream(named, job.threads), strict=True):
+            pairs = zip(items, dataset.inputs(block, items), strict=True)
+            named = ((item.id, item.speaker, input) for item, input in pairs)
+            for item, scored in zip(items, model.stream(named, maps, job.threads), strict=True):
                 places.append([item.position, item.id, shard, stream.tell(), scored.num_frames])
                 for piece in scored.pieces:
                     stream.write(np.ascontiguousarray(piece).data)
     write_json(
         contents, {"columns": model.columns, "priors": model.priors.tolist(), "places": places}
     )
+
+
+def _by_speaker(dataset: Dataset, shard: int) -> Iterator[tuple[str, Input]]:
+    """The same share of each of the shard's speakers, whatever the shard."""
+    blocks = (dataset.blocks[number] for number in dataset.plan.shards[shard])
+    speakers = {item.speaker for block in blocks for item in dataset.items(block)}
+    for group in speaker_groups(dataset, lambda item: item.speaker in speakers):
+        for block, items in group.items():
+            yield from zip(
+                (item.speaker for item in items), dataset.inputs(block, items), strict=True
+            )
 
 
 def join_scores(job: Job) -> None:

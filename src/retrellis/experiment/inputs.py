@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AliasChoices,
@@ -17,8 +17,14 @@ from pydantic import (
 )
 
 from retrellis.alignment.scoring import ScoreOptions
+from retrellis.corpus.sources import CorpusOptions, is_corpus
+from retrellis.corpus.table_rows import COLUMNS
 
 CORPUS_SET = "corpus"
+if TYPE_CHECKING:
+    ColumnName = str
+else:
+    ColumnName = Literal[tuple(COLUMNS)]
 
 
 def _path_text(value: object) -> object:
@@ -29,6 +35,19 @@ def _path_text(value: object) -> object:
 
 
 UserPath = Annotated[Path, BeforeValidator(_path_text)]
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _channel_number(value: object) -> object:
+    return {"left": 1, "right": 2}.get(value.lower(), value) if isinstance(value, str) else value
+
+
+Listed = BeforeValidator(_listed)
+_Channel = Annotated[int, Field(ge=1), BeforeValidator(_channel_number)]
+_WRITTEN = {"basedir", "ldir", "sdir", "metadir", "ph_cd", "ph_arcd"}  # or else not read
 
 
 def setting(default: Any, description: str, *names: str, **bounds: Any) -> Any:
@@ -43,8 +62,24 @@ class Inputs(BaseModel):
     )
 
     corpus: UserPath | None = setting(
-        None, "A folder of recordings and transcripts, or a Kaldi data directory.", "corpus", "cor"
+        None,
+        "A folder, a table, Lhotse manifests, a Kaldi data directory or a `.cor` file.",
+        "corpus",
+        "cor",
     )
+    tiers: Annotated[tuple[str, ...], Listed] = setting(
+        (), "The tiers of a TextGrid or `.eaf` that are speakers; `*` matches any text."
+    )
+    channel: _Channel | dict[str, _Channel] | None = setting(
+        None, "`left`, `right` or a number from 1; or one for each speaker. By default, their mean."
+    )
+    columns: dict[ColumnName, str] = setting(
+        {}, "For a table: your header for `audio`, `text` and so on."
+    )
+    obsdir: UserPath | None = setting(
+        None, "For a `.cor`: its recordings' folder; by default its own."
+    )
+    suffix: str = setting("wav", "For a `.cor`: its recordings' suffix.")
     features: UserPath | None = setting(
         None, "Ready-made features: a pfile, ark or scp. Otherwise `preproc` computes them."
     )
@@ -63,8 +98,18 @@ class Inputs(BaseModel):
     def input_files(self) -> Iterator[tuple[str, Path]]:
         """Each setting that names a file or folder to read, with its value."""
         for key, value in self:
-            if isinstance(value, Path) and key != "basedir":
+            if isinstance(value, Path) and key not in _WRITTEN:
                 yield key, value
+
+    def corpus_options(self, **others: Any) -> CorpusOptions:
+        channel = self.channel
+        from_zero = (
+            {name: n - 1 for name, n in channel.items()}
+            if isinstance(channel, dict)
+            else channel and channel - 1
+        )
+        own = {key: getattr(self, key) for key in ("tiers", "columns", "obsdir", "suffix")}
+        return CorpusOptions(channel=from_zero, **own, **others)
 
     def ivector_mistakes(self) -> Iterator[str]:
         if self.ivectors and self.online_ivectors:
@@ -78,7 +123,7 @@ class InferSet(Inputs):
     @classmethod
     def _from_path(cls, value: object) -> object:
         if isinstance(value, str | Path):
-            return {"corpus" if Path(str(_path_text(value))).is_dir() else "features": value}
+            return {"corpus" if is_corpus(Path(str(_path_text(value)))) else "features": value}
         return value
 
     @model_validator(mode="after")

@@ -7,9 +7,10 @@ from pathlib import Path
 from retrellis.corpus.archive import list_archive, list_locations
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import error, rejection
-from retrellis.corpus.folder import folder_transcripts, list_folder
-from retrellis.corpus.kaldi_dir import list_recordings, table_findings
+from retrellis.corpus.folder import folder_transcripts
+from retrellis.corpus.kaldi_dir import table_findings
 from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.sources import list_corpus, list_texts
 from retrellis.corpus.utterance import MAX_HOURS, AudioSpan, Listing
 from retrellis.errors import RetrellisError
 from retrellis.experiment.config import Config
@@ -46,15 +47,13 @@ def _list(
     inputs: Inputs, archive: Path | None, cache: FileCache, config: Config, *, with_text: bool
 ) -> Listing:
     corpus, allowed = inputs.corpus, config.allow_commands
-    tables = read_data_dir(corpus) if corpus is not None and is_data_dir(corpus) else None
     if archive is None:
         assert corpus is not None
-        if tables is None:
-            listing = list_folder(corpus, cache, transcripts=with_text, passing=config.basedir)
-        else:
-            listing = list_recordings(tables, cache, allow_commands=allowed)
-        return within_limit(listing)
-
+        options = inputs.corpus_options(
+            transcripts=with_text, passing=config.basedir, allow_commands=allowed
+        )
+        return within_limit(list_corpus(corpus, cache, options))
+    tables = read_data_dir(corpus) if corpus is not None and is_data_dir(corpus) else None
     if tables is not None and inputs.features is None:
         located = list(tables.features.items())
         listing = list_locations(located, archive, cache, allow_commands=allowed)
@@ -65,6 +64,10 @@ def _list(
     if tables is not None:
         texts, speakers = tables.texts, tables.speakers | speakers
         listing.findings += table_findings(tables)
+    elif corpus is not None and corpus.is_file():
+        rows = list_texts(corpus, inputs.corpus_options())
+        texts = {one.id: one.text for one in rows if one.text is not None}
+        speakers = {one.id: one.speaker for one in rows} | speakers
     elif corpus is not None:
         texts = folder_transcripts(corpus, cache, passing=config.basedir)
         speakers = {id: id.partition("/")[0] for id in texts} | speakers

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from retrellis import process
 from retrellis.errors import RetrellisError, explain
+from retrellis.experiment import lifetime
 from retrellis.experiment.config import Config
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import Iteration
@@ -21,6 +22,7 @@ class Job:
     threads: int
     wildcards: dict[str, str]
     is_quiet: bool = False
+    destination: Path | None = None  # where the TextGrids are to be moved, if anywhere
 
     @property
     def config(self) -> Config:
@@ -51,16 +53,28 @@ def run(function: Callable[[Job], None]) -> None:
     """The command line is: PLAN THREADS LOG [WILDCARD=VALUE]..."""
     plan, threads, log, *wildcards = sys.argv[1:]
     job = Job(Plan.load(Path(plan)), int(threads), dict(one.split("=") for one in wildcards))
+    name, note = Path(log).stem, job.layout.failures / Path(log).name
     process.tune()
+    lifetime.follow_run(job.layout.lock, note)
     try:
+        killed = "was killed, perhaps for lack of memory or time"
+        write_text(note, f"{name} {killed}\nIts log is {log}")  # for it cannot say so then
         function(job)
     except KeyboardInterrupt:
+        note.unlink(missing_ok=True)
         sys.exit(130)
     except Exception as cause:
+        message = (
+            explain(cause)
+            if isinstance(cause, RetrellisError)
+            else f"{name} failed: {explain(cause)}"
+        )
+        try:
+            write_text(note, f"{message}\nIts log is {log}")
+        except OSError:  # the disk may be full
+            note.unlink(missing_ok=True)
+            print(f"{message}\nIts log is {log}", flush=True)
         traceback.print_exc()  # to the job's log
-        message = explain(cause)
-        if not isinstance(cause, RetrellisError):
-            message = f"{Path(log).stem} failed: {message}\nIts log is {log}"
-        write_text(job.layout.failures / Path(log).name, message)
         sys.exit(1)
+    note.unlink(missing_ok=True)
     process.leave()

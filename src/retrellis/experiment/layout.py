@@ -23,8 +23,20 @@ class Layout:
         self.listing = self.work / "listing.zip"
         self.lock = self.work / "lock"
         self.stamps = self.work / "stamps"
-        self.logs = self.work / "logs"
-        self.failures = self.work / "failures"
+        self.library = self.work / "library"
+        self.used_blocks = self.work / "blocks.txt"
+        self.corrections = self.work / "corrections.zip"
+        self.settings_checked = self.work / "settings_checked"
+        self.received_units = self.results / ".received"  # digests of what ph_cd has received
+
+        self.local_scratch = config.basedir / config.ldir if config.ldir else self.work
+        self.shared_scratch = (
+            config.basedir / config.sdir / config.exp if config.sdir else self.work
+        )
+        self.progress = config.metadir / config.exp if config.metadir else self.work
+        self.logs = self.progress / "logs"
+        self.benchmarks = self.progress / "benchmarks"
+        self.failures = self.progress / "failures"
         self.inputs_checked = self.work / "inputs_checked"
         self.given_labels = self.work / "given_labels.ilab"
         self.given_index = self.work / "given_labels.json"
@@ -45,6 +57,16 @@ class Layout:
     def block_files(self, block: str) -> list[Path]:
         return [self.block_features(block), self.block_detail(block), self.block_index(block)]
 
+    def feature_mark(self, group: str) -> Path:
+        """It exists while the group's blocks do. They are shared, so they are no rule's output."""
+        return self.work / "features" / group
+
+    def maps(self, iteration: Iteration) -> Path:
+        return self.work / "maps" / f"m{iteration}.safetensors"
+
+    def recognition(self, major: int | str) -> Path:
+        return self.work / "recognition" / f"m{major}.json"
+
     def file(self, iteration: Iteration, name: str) -> Path:
         config = self._config
         template = config.mname if iteration.minor is None else config.miname
@@ -57,14 +79,14 @@ class Layout:
 
     def shard(self, iteration: Iteration, shard: int | str, count: int) -> Path:
         """The count is in the name, since an interrupted run may have had another."""
-        return self.work / "shards" / f"m{iteration}_{shard}of{count}.zip"
+        return self.shared_scratch / "shards" / f"m{iteration}_{shard}of{count}.zip"
 
     def set_dataset(self, name: str) -> Path:
         return self.work / "sets" / f"{name}.zip"
 
     def score_shard(self, name: str, shard: int | str, count: int | str) -> tuple[Path, Path]:
         """The scores, and the list of their contents."""
-        stem = self.work / "scores" / name / f"{shard}of{count}"
+        stem = self.shared_scratch / "scores" / name / f"{shard}of{count}"
         return Path(f"{stem}.f32"), Path(f"{stem}.json")
 
     def all_scores(self, name: str) -> set[Path]:

@@ -61,6 +61,9 @@ class Publisher:
             path.parent.mkdir(parents=True, exist_ok=True)
             staged.replace(path)
 
+    def disown(self, name: str) -> None:
+        self._ours.pop(name, None)
+
     def withdraw(self, name: str) -> None:
         """Remove a file that we once wrote, unless it was edited."""
         path = self._root / name

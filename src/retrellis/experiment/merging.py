@@ -9,11 +9,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
+from retrellis.alignment.trust import misfit_limit
 from retrellis.corpus.conformance import fit_runs
+from retrellis.corpus.lexicon import GARBAGE
 from retrellis.experiment import given_labels
+from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item
 from retrellis.experiment.job import Job
-from retrellis.experiment.lineage import SUMMARY_VERSION, Lineage, inputs_step
+from retrellis.experiment.lineage import SUMMARY_VERSION, Lineage, inputs_step, read_summary
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
 from retrellis.experiment.spool import Spool
 from retrellis.files import digest_file, replacing, write_json
@@ -37,17 +40,43 @@ class Tally(BaseModel):
     changed_frames: int = 0
     held_out_frames: int = 0
     correct_frames: int = 0
+    misfits: list[float] = []  # each utterance's worst
     bands: dict[str, int] = {}  # by id: states each side, where the search was not exhaustive
+
+
+def is_settled(job: Job) -> bool:
+    """Whether the minor iteration before hardly changed the labels, so that this one copies."""
+    if int(job.iteration.minor or 0) < 2:
+        return False
+    changed = read_summary(job.layout.file(job.plan.previous(job.iteration), SUMMARY))[
+        "labels_changed"
+    ]
+    return changed is not None and changed < job.config.step(job.iteration.major).min_change
 
 
 def merge(job: Job) -> None:
     plan, iteration, dataset = job.plan, job.iteration, Dataset(job.plan)
+    if is_settled(job):
+        for name in (ALIGNMENTS, LABELS):
+            copy_file(
+                job.layout.file(plan.previous(iteration), name), job.layout.file(iteration, name)
+            )
+        summary = read_summary(job.layout.file(plan.previous(iteration), SUMMARY))
+        write_json(
+            job.layout.file(iteration, SUMMARY),
+            summary | {"iteration": str(iteration), "labels_changed": 0.0},
+        )
+        job.report(
+            f"Iteration {iteration} ({summary['model']}): skipped, as the labels have settled"
+        )
+        return
     shards = [
         Bundle(job.layout.shard(iteration, n, len(plan.shards))) for n in range(len(plan.shards))
     ]
     homes = {block: shards[shard] for shard, blocks in enumerate(plan.shards) for block in blocks}
     tallies = []
     with write_bundle(job.layout.file(iteration, ALIGNMENTS)) as bundle:
+        bundle.header["symbols"] = [*Corrections(dataset, iteration).symbols, GARBAGE]
         for number, block in enumerate(dataset.blocks):
             bundle.write(block, homes[number].read(block))
             tallies.append(Tally.model_validate(homes[number].header["tallies"][block]))
@@ -62,6 +91,7 @@ def merge(job: Job) -> None:
         "score_per_frame": ratio("score", "frames"),
         "held_out_frame_accuracy": ratio("correct_frames", "held_out_frames"),
         "labels_changed": ratio("changed_frames", "compared_frames"),
+        "misfit_limit": misfit_limit([one for tally in tallies for one in tally.misfits]),
         "banded": {id: reach for tally in tallies for id, reach in tally.bands.items()},
     }
     lineage = shards[0].header["lineage"]
@@ -71,7 +101,11 @@ def merge(job: Job) -> None:
     name = (
         start.capitalize() if iteration == START else f"Iteration {iteration} ({figures['model']})"
     )
-    parts = [f"score per frame {figures['score_per_frame']:.3f}"]
+    parts = (
+        [f"score per frame {figures['score_per_frame']:.3f}"]
+        if figures["score_per_frame"]
+        else ["aligned"]
+    )
     for key, words in _REPORTED.items():
         if figures[key] is not None:
             parts.append(f"{words} {figures[key]:.1%}")
@@ -101,8 +135,7 @@ def start_from_labels(job: Job) -> None:
 
 
 def keep_major(job: Job) -> None:
-    major = job.iteration.major
-    last = Iteration(major, job.config.step(major).iterations)
+    major, last = job.iteration.major, job.config.last_of(job.iteration.major)
     for source, copy in zip(
         job.layout.files(last), job.layout.files(Iteration(major)), strict=True
     ):
@@ -139,14 +172,14 @@ def frame_labels(
                 runs = given.fitted(one.labels, one.num_frames, dataset)
             yield one.position, LabelledUtterance(one.id, runs)
 
-    return Spool(by_block(), job.layout.work)
+    return Spool(by_block(), job.layout.local_scratch)
 
 
 class _Given:
     def __init__(self, job: Job) -> None:
         index = given_labels.read_index(job.plan)
         self._is_open_ended, self._is_timed = index.open_ended, index.is_timed
-        self._runs = Spool(given_labels.read_given(job.plan, index), job.layout.work)
+        self._runs = Spool(given_labels.read_given(job.plan, index), job.layout.local_scratch)
 
     def fitted(self, place: int, num_frames: int, dataset: Dataset) -> Runs:
         """The checks have made sure that the user allows whatever this changes."""
@@ -163,7 +196,8 @@ def _finish(job: Job, dataset: Dataset, figures: dict[str, Any], lineage: Lineag
     """Write the phone labels and the summary that go with the iteration's alignments."""
     iteration = job.iteration
     path = job.layout.file(iteration, LABELS)
-    with replacing(path) as stream, IlabWriter(stream, len(dataset.spec.phoneset) - 1) as writer:
+    symbols = Corrections(dataset, iteration).symbols
+    with replacing(path) as stream, IlabWriter(stream, len(symbols) - 1) as writer:
         for utterance in frame_labels(job, dataset, iteration).values():
             writer.write(utterance.runs)
     files = {name: digest_file(job.layout.file(iteration, name)) for name in (LABELS, ALIGNMENTS)}

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from retrellis.alignment.spec import GARBAGE, SKIP_WEIGHT, Spec
+from retrellis.alignment.spec import SKIP_WEIGHT, Spec
 from retrellis.corpus.findings import Finding, error, file_error, note
+from retrellis.corpus.lexicon import GARBAGE
 from retrellis.errors import RetrellisError
 from retrellis.experiment.config import Config
 from retrellis.experiment.given_labels import MAX_PHONES, LabelIndex
@@ -71,10 +72,12 @@ def check_coverage(spoken: Counter[str], known: Collection[str], owner: str) -> 
         yield note("phoneset", "lexicon", f"these phones are not in {owner}: {names}")
 
 
-def choose_states(config: Config, clock: Clock, saved: Spec | None) -> tuple[int, float | None]:
+def choose_states(
+    config: Config, clock: Clock, saved: Spec | None, given: int | None = None
+) -> tuple[int, float | None]:
     """The states per phone, and the weight of skipping one; None if none may be skipped."""
     shift = float(clock.frames_to_seconds(1))
     usual = 1 + sum(shift <= most for most in (0.025, 0.015, 0.007))
-    states = saved.states_per_phone if saved else config.states_per_phone or usual
+    states = saved.states_per_phone if saved else given or config.states_per_phone or usual
     can_be_short = not config.aligns_words or states * shift > _SHORTEST_PHONE + 1e-9
     return states, SKIP_WEIGHT if can_be_short else None

@@ -1,6 +1,7 @@
 """The plan of a run: its config, its blocks and shards, and digests of all that it reads."""
 
 from functools import cached_property
+from itertools import accumulate, groupby
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -12,11 +13,13 @@ from retrellis.experiment.config import Config
 from retrellis.experiment.inputs import Inputs
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import START, Iteration
+from retrellis.files import digest_value
 from retrellis.formats.bundle import Bundle
 from retrellis.timebase import Clock
 
 # Raise a stage's number when a change to the code changes what it writes.
-STAGE_VERSIONS = {"features": 1, "checks": 1, "training": 1, "export": 1, "infer": 1}
+STAGE_VERSIONS = {"features": 2, "checks": 2, "training": 2, "export": 2, "infer": 1}
+_GROUP_SECONDS = 2 * 3600  # of the features that one job computes
 
 UTTERANCES = TypeAdapter(list[Utterance])
 FINDINGS = TypeAdapter(list[Finding])
@@ -37,6 +40,16 @@ class Source(BaseModel):
     blocks: list[Block]
     shards: list[list[int]]  # positions in `blocks`
     digests: dict[str, str]  # of each input, by content
+    is_local: bool = False  # whether any of its files is below local_paths
+
+    @cached_property
+    def groups(self) -> dict[str, list[Block]]:
+        """The blocks whose features one job computes, under a name that follows from theirs."""
+        blocks = [] if self.archive else self.blocks
+        ends = accumulate(block.seconds for block in blocks)
+        runs = groupby(zip(blocks, ends, strict=True), lambda one: one[1] // _GROUP_SECONDS)
+        groups = ([block for block, _ in run] for _, run in runs)
+        return {digest_value([block.name for block in group]): group for group in groups}
 
 
 class Plan(BaseModel):
@@ -45,6 +58,8 @@ class Plan(BaseModel):
     saved: Spec | None  # of the model to start from
     source: Source
     sets: dict[str, Source]  # those that `infer` scores
+    digests: dict[str, str] = {}  # of the files that only later steps read
+    versions: dict[str, int] = {}  # of the stages
 
     @cached_property
     def layout(self) -> Layout:
@@ -61,6 +76,20 @@ class Plan(BaseModel):
     @property
     def shards(self) -> list[list[int]]:
         return self.source.shards
+
+    @cached_property
+    def computed_blocks(self) -> dict[str, Block]:
+        """By name, those whose features come from audio."""
+        sources = (one for one in (self.source, *self.sets.values()) if one.archive is None)
+        return {block.name: block for source in sources for block in source.blocks}
+
+    @cached_property
+    def feature_groups(self) -> dict[str, list[Block]]:
+        return {
+            name: group
+            for one in (self.source, *self.sets.values())
+            for name, group in one.groups.items()
+        }
 
     def for_set(self, name: str) -> "Plan":
         return self.model_copy(update={"source": self.sets[name]})

@@ -14,8 +14,15 @@ POSTERIORS = "posteriors"
 PRIORS = "priors.txt"
 COLUMNS = "columns.txt"
 SET_FILES = (PRIORS, COLUMNS, UTTERANCES, REJECTED, SUMMARY)  # beside a set's scores
+VERDICTS = "verdicts.tsv"
+UNKNOWN_WORDS = "unknown_words.txt"
+RECOGNISED = "recognised.txt"
+UNITS = "units.cd"
+CONFIG = "config.yaml"
+REPORT = "report.html"
+AGREEMENT = "agreement.tsv"
 LEDGER = ".published"
-EXPORTED = (MODEL, LABELS, SUMMARY, PHONESET, UTTERANCES, TABLE, REJECTED)
+EXPORTED = (MODEL, LABELS, SUMMARY, PHONESET, UTTERANCES, TABLE, VERDICTS, REJECTED)
 
 
 def labels_name(format: str) -> str:
@@ -28,4 +35,6 @@ def labels_name(format: str) -> str:
 
 FINAL_NAMES = sorted(
     {*EXPORTED, FINDINGS, TEXTGRIDS, FEATURES, POSTERIORS, *map(labels_name, OUTPUT_FORMATS)}
+    | {UNKNOWN_WORDS, RECOGNISED, UNITS, CONFIG, REPORT, AGREEMENT}
+    | {"words.ctm", "phones.ctm", "alignments.json", "lhotse", "durations.tsv"}
 )

@@ -4,30 +4,31 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Record = TypeVar("_Record")
 
 
-class Spool(Mapping[int, _Record]):
-    """Records by number, iterated in rising order. Memory holds only where each one lies.
+class Spool(Mapping[Any, _Record]):
+    """Records by key, iterated in rising order. Memory holds only where each one lies.
 
     The file has no name, and only this object ever reads it.
     """
 
-    def __init__(self, records: Iterable[tuple[int, _Record]], folder: Path) -> None:
+    def __init__(self, records: Iterable[tuple[Any, _Record]], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._offsets: dict[int, int] = {}
-        for number, record in records:
-            self._offsets[number] = self._file.tell()
+        self._offsets: dict[Any, int] = {}
+        for key, record in records:
+            self._offsets[key] = self._file.tell()
             pickle.dump(record, self._file)
 
-    def __getitem__(self, number: int) -> _Record:
-        self._file.seek(self._offsets[number])
+    def __getitem__(self, key: Any) -> _Record:
+        self._file.seek(self._offsets[key])
         record: _Record = pickle.load(self._file)
         return record
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(sorted(self._offsets))
 
     def __len__(self) -> int:

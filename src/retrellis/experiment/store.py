@@ -11,11 +11,12 @@ from retrellis.corpus.archive import read_archive
 from retrellis.corpus.audio import AudioError, AudioReader
 from retrellis.corpus.utterance import AudioSpan, Utterance
 from retrellis.experiment.job import Job
-from retrellis.experiment.plan import Plan
+from retrellis.experiment.plan import Block, Plan
 from retrellis.features.normalise import Moments
 from retrellis.features.preproc import DETAIL_BANDS
-from retrellis.files import replacing, write_text
+from retrellis.files import mark_in_use, replacing, write_text
 from retrellis.formats.pfile import Pfile, PfileWriter
+from retrellis.parallel import ordered_map
 
 
 class BlockIndex(BaseModel):
@@ -24,9 +25,25 @@ class BlockIndex(BaseModel):
 
 
 def compute_features(job: Job) -> None:
-    block, preproc, layout = job.wildcards["block"], job.config.preproc, job.layout
-    plans = (job.plan, *map(job.plan.for_set, job.plan.sets))
-    owner = next(plan for plan in plans if any(one.name == block for one in plan.blocks))
+    """Those of a group's blocks that no experiment has computed yet."""
+    plans = [job.plan, *map(job.plan.for_set, job.plan.sets)]
+    owners = {block.name: plan for plan in plans for block in plan.blocks}
+    layout, verified = job.layout, set[str]()
+
+    def compute(block: Block) -> None:
+        with (path := layout.store / f".{block.name}.lock").open("w") as lock:
+            mark_in_use(lock)  # another experiment may be at it
+            if not all(file.exists() for file in layout.block_files(block.name)):
+                _compute_block(owners[block.name], block.name, verified)
+            path.unlink(missing_ok=True)
+
+    layout.store.mkdir(exist_ok=True)
+    list(ordered_map(compute, job.plan.feature_groups[job.wildcards["group"]], job.threads))
+    write_text(layout.feature_mark(job.wildcards["group"]), "")
+
+
+def _compute_block(plan: Plan, block: str, verified: set[str]) -> None:
+    preproc, layout = plan.config.preproc, plan.layout
     reader, index = AudioReader(preproc.sample_rate), BlockIndex()
     with ExitStack() as stack:
         writers = [
@@ -36,11 +53,17 @@ def compute_features(job: Job) -> None:
                 (layout.block_detail(block), DETAIL_BANDS),
             )
         ]
-        for utterance in owner.utterances(block):
-            assert isinstance(utterance.source, AudioSpan)
-            reader.verify(utterance.source)
+        spans = [
+            (one.source, one) for one in plan.utterances(block) if isinstance(one.source, AudioSpan)
+        ]
+        for span, utterance in sorted(
+            spans, key=lambda one: (one[0].recording or one[1].id, one[0].start)
+        ):
+            if span.digest not in verified:
+                reader.verify(span)
+                verified.add(span.digest)
             try:
-                spectra = preproc.compute(reader.read(utterance.source))
+                spectra = preproc.compute(reader.read(span))
             except AudioError as cause:
                 index.failures[utterance.id] = f"the recording cannot be used: {cause}"
                 continue

@@ -12,9 +12,9 @@ from retrellis.corpus.archive import is_pfile
 from retrellis.corpus.audio import SUFFIXES, AudioError, AudioReader
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, Severity
-from retrellis.corpus.folder import list_folder, whole_recording
-from retrellis.corpus.kaldi_dir import list_recordings
+from retrellis.corpus.folder import whole_recording
 from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.sources import is_corpus, list_corpus
 from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.experiment.census import no_ivector
@@ -24,7 +24,6 @@ from retrellis.experiment.side_inputs import checked_ivectors, open_ivectors, re
 from retrellis.experiment.store import describe_bad_values
 from retrellis.features.normalise import Moments
 from retrellis.formats.kaldi_ark import read_ark
-from retrellis.formats.kaldi_data import is_data_dir, read_data_dir
 from retrellis.formats.kaldi_scp import Location, load, read_scp
 from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.pfile import Pfile
@@ -44,6 +43,7 @@ class InputStream:
         spec: Spec,
         inputs: Inputs,
         *,
+        takes_maps: bool,
         is_scp: bool,
         allow_commands: bool,
         threads: int,
@@ -71,10 +71,11 @@ class InputStream:
             self._read = partial(self._read_archive, archive, located, allow_commands)
         named = {id: speaker for id, speaker in self._listed.items() if speaker}
         self._speakers |= named | self._read_table(inputs.utt2spk)
-        is_shared = len(set(self._speakers.values())) < len(self._speakers)
-        self._needs_two_passes = spec.per_speaker and is_shared
+        self._is_shared = len(set(self._speakers.values())) < len(self._speakers)
+        self._needs_two_passes = (spec.per_speaker or takes_maps) and self._is_shared
 
-    def __iter__(self) -> Iterator[tuple[str, Input]]:
+    def __iter__(self) -> Iterator[tuple[str, str, Input]]:
+        """Each with its id, and its speaker if they have others."""
         spec, period, moments = self._spec, self._inputs.online_ivector_period, dict[str, Moments]()
         for id, features in self._usable() if self._needs_two_passes else ():
             if speaker := self._speakers.get(id):
@@ -90,7 +91,14 @@ class InputStream:
                     ivectors = checked_ivectors(rows, period, len(features), spec.ivector_width)
                 except RetrellisError as cause:
                     raise FormatError(self._ivectors.path, f"utterance {id}", str(cause)) from None
-            yield id, spec.input(features, moments.get(speaker), ivectors)
+            yield (
+                id,
+                speaker * self._is_shared,
+                spec.input(features, moments.get(speaker), ivectors),
+            )
+
+    def by_speaker(self) -> Iterator[tuple[str, Input]]:
+        yield from ((speaker, input) for _, speaker, input in (self if self._is_shared else ()))
 
     def _usable(self) -> Iterator[tuple[str, Matrix]]:
         for id, features in self._read():
@@ -102,21 +110,20 @@ class InputStream:
     def _find_archive(self, path: Path) -> Path | None:
         if path.is_dir():
             return feature_archive(Inputs(corpus=path), wants_audio=self._spec.preproc is not None)
-        return None if path.suffix.lower() in SUFFIXES else path
+        return None if path.suffix.lower() in SUFFIXES or is_corpus(path) else path
 
     def _list_audio(self, path: Path, allow_commands: bool) -> list[Utterance]:
         if self._spec.preproc is None:
             raise RetrellisError(f"{path}: the model is for ready-made features, not recordings")
         cache = FileCache(None)
-        if not path.is_dir():
+        if not is_corpus(path):
             try:
                 listing = Listing([Utterance(path.stem, 0, "", None, whole_recording(path, cache))])
             except AudioError as cause:
                 raise FormatError(path, None, str(cause)) from None
-        elif is_data_dir(path):
-            listing = list_recordings(read_data_dir(path), cache, allow_commands=allow_commands)
         else:
-            listing = list_folder(path, cache, transcripts=False, passing=None)
+            options = self._inputs.corpus_options(transcripts=False, allow_commands=allow_commands)
+            listing = list_corpus(path, cache, options)
         listing = within_limit(listing)
         usable = {one.id for one in listing.utterances}
         for finding in (one for one in listing.findings if one.subject not in usable):

@@ -1,94 +1,215 @@
 """Training an iteration's model on the labels of the one before."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from retrellis.alignment.aligner import Aligner, Member
+from retrellis.alignment.conventions import Conventions
+from retrellis.alignment.habits import HabitCounts, Habits
 from retrellis.alignment.model_file import load, save_aligner
-from retrellis.alignment.record import unpack_alignments
+from retrellis.alignment.record import Alignment
+from retrellis.alignment.states import States
+from retrellis.alignment.transform import is_same_space
 from retrellis.corpus.blocks import id_hash
 from retrellis.errors import RetrellisError
-from retrellis.experiment.dataset import Dataset, Item, Role
+from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.job import Job
-from retrellis.experiment.lineage import read_summary
-from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
+from retrellis.experiment.lessons import Choice, Lesson, Lessons
+from retrellis.experiment.merging import copy_file, is_settled
+from retrellis.experiment.naming import LABELS, MODEL, START, Iteration
+from retrellis.experiment.speakers import read_maps, write_maps
+from retrellis.experiment.structure import Builder, Structure
+from retrellis.experiment.tasks import Tasks
 from retrellis.files import digest_value
-from retrellis.formats.bundle import Bundle
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
+from retrellis.models.steps import GaussianStep, GmmStep, Step
 from retrellis.models.table import MODEL_TYPES
+from retrellis.parallel import ordered_map
 
 
 def train(job: Job) -> None:
     config, layout, iteration = job.config, job.layout, job.iteration
-    dataset, step = Dataset(job.plan), config.step(iteration.major)
-    before, seed = (
-        job.plan.previous(iteration),
-        int(id_hash(str(iteration), str(config.seed)) * 2**32),
-    )
-    data = _training_set(dataset, Bundle(layout.file(before, ALIGNMENTS)), step.max_frames, seed)
+    before = job.plan.previous(iteration)
+    if is_settled(job):
+        copy_file(layout.maps(before), layout.maps(iteration))
+        copy_file(layout.file(before, MODEL), layout.file(iteration, MODEL))
+        return
 
     def model_of(made: Iteration) -> Aligner:
         return load(layout.file(made, MODEL), device=config.device, precision=config.precision)
 
-    # A model type starts from its last weights, or else from those in the saved model.
-    earlier = list(model_of(before).members) if before != START else []
-    class_frames = data.class_frames
-    if config.model is not None:
-        saved = model_of(START)
-        earlier, class_frames = [*saved.members, *earlier], class_frames + (saved.class_frames > 0)
-        data = replace(data, adapted=[scorer for _, scorer in saved.members])
-    starts = {own.model: scorer for own, scorer in earlier}
-    runtime = Runtime(config.device, config.precision, job.threads)
-    members = [
-        Member(one, MODEL_TYPES[one.model].load().fit(one, data, starts.get(one.model), runtime))
-        for one in step.members()
-    ]
-    summary = read_summary(layout.file(before, SUMMARY))
+    dataset, step = Dataset(job.plan), config.step(iteration.major)
+    if isinstance(step, GmmStep):
+        step = replace(step, ggi=step.ggi or config.ggi)
+    seed = int(id_hash(str(iteration), str(config.seed)) * 2**32)
+    lessons = Lessons(job, dataset, step.max_frames, seed)
+    saved = model_of(START) if config.model else None
+    last = model_of(before) if before != START or config.labels is None else saved
+    structure = Structure(dataset.tying)
+    if last is not None and (before != START or saved):
+        structure = Structure(last.tying, last.transform, read_maps(layout, before, last))
+    trainer = _Trainer(job, lessons, seed)
+    if lessons.corrected and not config.is_corrected(before):
+        _pin(job, lessons, last or trainer.fit(GaussianStep(), structure, None, None), structure)
+
+    structure = Builder(job, lessons).build(step, structure)
+    aligner = trainer.fit(step, structure, last if before != START else None, saved)
+    aligner = replace(aligner, habits=_habits(step, lessons, last))
+    aligner = replace(
+        aligner,
+        conventions=_conventions(job, lessons, aligner, structure) or (saved and saved.conventions),
+    )
     record = {
         "step": f"iteration {iteration} ({step.model})",
-        "trained_on": summary["files"][LABELS],
-        "settings": digest_value([asdict(members[0].step), config.seed]),
-        "computed_with": members[0].scorer.computed_with,
+        "trained_on": lessons.summary["files"][LABELS],
+        "settings": digest_value([asdict(aligner.members[0].step), config.seed]),
+        "computed_with": aligner.members[0].scorer.computed_with,
     }
-    lineage = [*summary["lineage"], record]
-    aligner = Aligner(dataset.spec, dataset.lexicon, members, class_frames, lineage)
-    save_aligner(aligner, layout.file(iteration, MODEL))
+    if config.is_corrected(iteration):
+        record["corrections"] = job.plan.digests["corrections"]
+    write_maps(layout.maps(iteration), structure.maps)
+    save_aligner(
+        replace(aligner, lineage=[*lessons.summary["lineage"], record]),
+        layout.file(iteration, MODEL),
+    )
 
 
-def _training_set(dataset: Dataset, labels: Bundle, max_frames: int, seed: int) -> TrainingSet:
-    """A random choice of about `max_frames`, from every speaker in proportion."""
-    spec, classes = dataset.spec, dataset.spec.target_classes()
+class _Trainer:
+    def __init__(self, job: Job, lessons: Lessons, seed: int) -> None:
+        self._lessons, self._seed, self._spec = lessons, seed, lessons.dataset.spec
+        self._runtime = Runtime(job.config.device, job.config.precision, job.threads)
 
-    def sample(role: Role, most: int) -> dict[str, set[str]]:
-        return dataset.sample(
-            role, str(seed), most, lambda one: spec.clock.num_frames(one.num_samples)
+    def fit(
+        self, step: Step, structure: Structure, last: Aligner | None, saved: Aligner | None
+    ) -> Aligner:
+        """A model type starts from its `last` weights, or else from those in the `saved` model."""
+
+        def members_of(model: Aligner | None) -> Sequence[Member]:
+            is_alike = (
+                model
+                and model.tying.equals(structure.tying)
+                and is_same_space(model.transform, structure.transform)
+            )
+            return model.members if model and is_alike else []
+
+        data = replace(
+            self._training_set(structure), adapted=[scorer for _, scorer in members_of(saved)]
+        )
+        starts = {own.model: scorer for own, scorer in (*members_of(saved), *members_of(last))}
+        members = [
+            Member(
+                one,
+                MODEL_TYPES[one.model].load().fit(one, data, starts.get(one.model), self._runtime),
+            )
+            for one in step.members()
+        ]
+        class_frames = data.class_frames + (saved.class_frames > 0 if saved and data.adapted else 0)
+        lexicon = self._lessons.dataset.lexicon
+        return Aligner(
+            self._spec, lexicon, members, class_frames, [], structure.tying, structure.transform
         )
 
-    def targets(block: str, ids: set[str]) -> list[tuple[Item, NDArray[np.int64]]]:
-        alignments = unpack_alignments(labels.read(block))
-        items = (item for item in dataset.items(block) if item.id in ids)
-        return [(item, alignments[item.id].frame_classes(classes, spec.clock)) for item in items]
+    def _training_set(self, structure: Structure) -> TrainingSet:
+        spec, lessons, tying = self._spec, self._lessons, structure.tying
+        states = States(spec, tying)
 
-    def examples(block: str, ids: set[str]) -> list[Example]:
-        items, wanted = zip(*targets(block, ids), strict=True)
-        return list(map(Example, dataset.inputs(block, items), wanted))
+        def repeats(lesson: Lesson) -> int:
+            return lessons.repeats if lesson.alignment.pinned.any() else 1
 
-    chosen, class_frames = sample(Role.TRAIN, max_frames), np.zeros(spec.num_classes, np.int64)
-    for block, ids in chosen.items():
-        for _, wanted in targets(block, ids):
-            class_frames += np.bincount(wanted[wanted != NO_TARGET], minlength=spec.num_classes)
-    if not class_frames.any():
-        raise RetrellisError("there is nothing to train on: every frame is labelled as garbage")
-    return TrainingSet(
-        blocks=[partial(examples, *one) for one in chosen.items()],
-        class_frames=class_frames,
-        projection=spec.projection,
-        seed=seed,
-        held_out=[
-            partial(examples, *one) for one in sample(Role.HELD_OUT, max_frames // 10).items()
-        ],
-        ivector_width=spec.ivector_width,
+        def examples(block: str, ids: set[str]) -> list[Example]:
+            own = lessons.with_inputs(block, ids, structure.seen)
+            return [
+                example
+                for one, input in own
+                for example in [Example(input, one.targets(states))] * repeats(one)
+            ]
+
+        def readers(choice: Choice) -> list[partial[list[Example]]]:
+            return [partial(examples, *one) for one in choice.items()]
+
+        class_frames = np.zeros(tying.num_classes, np.int64)
+        for lesson in (one for choice in lessons.chosen.items() for one in lessons.of(*choice)):
+            targets = lesson.targets(states)
+            class_frames += repeats(lesson) * np.bincount(
+                targets[targets != NO_TARGET], minlength=len(class_frames)
+            )
+        if not class_frames.any():
+            raise RetrellisError(
+                "there is nothing to train on: every frame is garbage, or in doubt"
+            )
+        transform = structure.transform
+        return TrainingSet(
+            blocks=readers(lessons.chosen),
+            class_frames=class_frames,
+            class_phones=tying.owners,
+            projection=spec.projection
+            if transform is None
+            else np.eye(transform.dimensions, dtype=np.float32),
+            differences=transform is None and spec.differences,
+            seed=self._seed,
+            held_out=readers(lessons.held_out),
+            ivector_width=spec.ivector_width,
+        )
+
+
+def _pin(job: Job, lessons: Lessons, aligner: Aligner, structure: Structure) -> None:
+    """The labels at hand were made before the corrections entered."""
+    tasks, dataset = Tasks(lessons.dataset, aligner, structure.maps), lessons.dataset
+
+    def pin(block: str) -> dict[str, Alignment]:
+        items = [item for item in dataset.items(block) if item.id in lessons.corrected[block]]
+        placed = aligner.relabel(tasks.of(block, items, lessons.corrections.of(block)))
+        return {item.id: one.alignment for item, one in zip(items, placed, strict=True)}
+
+    for alignments in list(ordered_map(pin, lessons.corrected, job.threads)):
+        lessons.replaced |= alignments
+
+
+def _habits(step: Step, lessons: Lessons, last: Aligner | None) -> Habits:
+    old, lexicon = last.habits if last else Habits(), lessons.dataset.lexicon
+    probabilities = old.pause is not None if step.probabilities is None else step.probabilities
+    if lexicon is None:
+        return Habits()
+    counts = HabitCounts(lessons.dataset.spec, lexicon)
+    for choice in (lessons.chosen if probabilities else lessons.corrected).items():
+        for lesson in (one for one in lessons.of(*choice) if one.trusted.any()):
+            counts.add(lesson.alignment, lesson.words)
+    return counts.habits(probabilities=probabilities)
+
+
+def _conventions(
+    job: Job, lessons: Lessons, aligner: Aligner, structure: Structure
+) -> Conventions | None:
+    """Align what the person pinned once more, with its edges left free, and compare."""
+    tasks, dataset, bases = (
+        Tasks(lessons.dataset, aligner, structure.maps),
+        lessons.dataset,
+        aligner.tying.bases,
     )
+
+    def compare(block: str) -> list[tuple[int, int, float]]:
+        items = [item for item in dataset.items(block) if item.id in lessons.corrected[block]]
+        corrections, rows = lessons.corrections.of(block), []
+        pinned = tasks.of(block, items, corrections)
+        theirs = [one.alignment for one in aligner.relabel(pinned)]
+        freed = [
+            task._replace(wanted=corrections[item.id].loosened(alignment), may_fill=False)
+            for item, task, alignment in zip(items, pinned, theirs, strict=True)
+        ]
+        for item, given, (ours, *_) in zip(items, theirs, aligner.relabel(freed), strict=True):
+            if len(ours.phones) == len(given.phones):
+                phones = bases[np.minimum(given.phones, len(bases) - 1)]
+                edges = np.flatnonzero(corrections[item.id].is_pinned(given.times[1:-1]))
+                rows += zip(
+                    phones[edges],
+                    phones[edges + 1],
+                    (given.times - ours.times)[edges + 1],
+                    strict=True,
+                )
+        return rows
+
+    rows = [row for own in ordered_map(compare, lessons.corrected, job.threads) for row in own]
+    return Conventions.fit(*map(np.array, zip(*rows, strict=True))) if rows else None

@@ -10,11 +10,13 @@ from typing import Any, NoReturn, get_args
 from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from retrellis.corpus.sources import is_corpus
 from retrellis.errors import RetrellisError
 from retrellis.experiment import naming
 from retrellis.experiment.config import Config
 from retrellis.experiment.inputs import Inputs
 from retrellis.experiment.layout import Layout
+from retrellis.experiment.result_names import UNKNOWN_WORDS
 from retrellis.models.table import MODEL_TYPES
 
 # SPRAAK's name for a setting, and ours
@@ -23,7 +25,7 @@ ALIASES = {
     for key, field in Config.model_fields.items()
     if isinstance(field.validation_alias, AliasChoices)
 }
-_SET_BY_MODEL = {
+SET_BY_MODEL = {
     "preproc",
     "phoneset",
     "silence_phone",
@@ -31,8 +33,16 @@ _SET_BY_MODEL = {
     "pause_weight",
     "normalise",
     "frame_shift",
+    "share_variants",
+    "special_phones",
 }
+_MAY_BE_FOLDERS = ("corpus", "labels", "obsdir", "corrections", "reference")
 _MAX_COLLISIONS = 3  # that are listed; one template's fault repeats in every iteration
+
+
+def parse(settings: Mapping[str, Any]) -> Config:
+    """Those that have been validated, on a host that may lack their files."""
+    return Config.model_validate(_with_underscores(settings))
 
 
 def validate(settings: Mapping[str, Any]) -> Config:
@@ -64,7 +74,12 @@ def _raise(problems: Sequence[str]) -> NoReturn:
 def _with_underscores(value: Any, parent: object = None) -> Any:
     """Kaldi's options may keep their hyphens. So do the names of sets, which are the user's."""
     if isinstance(value, Mapping):
-        names = (str(key) if parent == "sets" else str(key).replace("-", "_") for key in value)
+        names = (
+            str(key)
+            if parent in ("sets", "channel", "hosts", "host_info")
+            else str(key).replace("-", "_")
+            for key in value
+        )
         return {k: _with_underscores(v, k) for k, v in zip(names, value.values(), strict=True)}
     return [_with_underscores(one) for one in value] if isinstance(value, list) else value
 
@@ -121,6 +136,8 @@ def _suggest(word: object, choices: Sequence[str]) -> str:
 
 def _input_files(config: Config) -> Iterator[tuple[str, Path]]:
     yield from config.input_files()
+    if config.rules_file:
+        yield "unwind, assimilation", config.rules_file
     for name, inputs in config.infer.sets.items() if config.infer else ():
         yield from ((f"infer, sets, {name}, {key}", path) for key, path in inputs.input_files())
 
@@ -129,9 +146,9 @@ def _check_paths(config: Config) -> Iterator[str]:
     for key, path in _input_files(config):
         if not path.exists():
             yield f"{key}: {path} does not exist"
-        elif key.endswith("corpus") and not path.is_dir():
-            yield f"{key}: {path} is a file, but must be a folder"
-        elif not key.endswith(("corpus", "labels")) and not path.is_file():
+        elif key.endswith("corpus") and not is_corpus(path):
+            yield f"{key}: {path} must be a folder, a .csv or .tsv, a Lhotse manifest or a .cor"
+        elif not key.endswith(_MAY_BE_FOLDERS) and not path.is_file():
             yield f"{key}: {path} must be a file"
 
 
@@ -141,16 +158,22 @@ def _check_together(config: Config, given: set[str]) -> Iterator[str]:
     for inputs in (config, *(config.infer.sets.values() if config.infer else ())):
         yield from inputs.ivector_mistakes()
     if "model" in given:
-        for key in sorted(given & _SET_BY_MODEL):
+        for key in sorted(given & SET_BY_MODEL):
             yield f"{key}: the saved model decides this; leave it out"
     elif not config.schedule:
         yield "schedule: it is empty, so there would be no model; add an entry, or give model"
+    if (config.corrections_from or 0) > max(len(config.schedule), 1):
+        yield f"corrections_from: the schedule has only {len(config.schedule)} entries"
+    if "language_model" in given and ("test_list" not in given or not config.aligns_words):
+        yield "language_model: it is for recognising words in test_list; give that, and transcripts"
     if "features" not in given:
         for key in sorted(given & {"transcripts", "utterances"}):
             yield f"{key}: this is for ready-made features; a corpus has its own"
         return
     if not given & {"labels", "corpus", "transcripts"}:
         yield "features: there is nothing to align them with; give labels or transcripts"
+    for name in sorted({"lhotse", "durations"}.intersection(config.outputs)):
+        yield f"outputs: {name} needs recordings, not ready-made features"
     if {"corpus", "transcripts"} <= given:
         yield "transcripts: the corpus gives the transcripts; give only one of the two"
     if {"labels", "transcripts"} <= given and "lexicon" not in given:
@@ -171,6 +194,8 @@ def _check_names(config: Config) -> Iterator[str]:
     if blocker := next((p for p in (basedir, *basedir.parents) if p.is_file()), None):
         yield f"basedir: {blocker} is a file, but must be a folder"
     written = {basedir / path for path in claims.values()} | {Layout(config).work.resolve()}
-    for key, path in _input_files(config):
+    for key, path in [*_input_files(config), *([("ph_cd", config.ph_cd)] if config.ph_cd else [])]:
+        if key == "extra_lexicon" and path.name == UNKNOWN_WORDS:
+            continue
         if written & {path.resolve(), *path.resolve().parents}:
             yield f"{key}: this run would overwrite {path}; give the run another exp or basedir"

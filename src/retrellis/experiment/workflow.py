@@ -1,39 +1,46 @@
 """What the Snakefile needs: the plan, each job's command, and what happens around a run."""
 
-import fcntl
 import json
+import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, TextIO
+from typing import Any
 
 import yaml
 
 from retrellis.errors import RetrellisError, explain
+from retrellis.experiment import lifetime, tidying
+from retrellis.experiment.closing import closing_lines, failures
 from retrellis.experiment.config import Config
 from retrellis.experiment.drafting import Draft
 from retrellis.experiment.job import append_to_log
 from retrellis.experiment.layout import Layout
-from retrellis.experiment.lineage import read_summary
 from retrellis.experiment.naming import SUMMARY, collisions
 from retrellis.experiment.plan import Plan
-from retrellis.experiment.result_names import FINDINGS, REJECTED, TEXTGRIDS
+from retrellis.experiment.provenance import departures
+from retrellis.experiment.resources import Resources
+from retrellis.experiment.result_names import REPORT
 from retrellis.experiment.stamps import make_stamps
-from retrellis.experiment.validation import ALIASES, validate
+from retrellis.experiment.validation import ALIASES, parse, validate
+from retrellis.files import write_text
 from retrellis.process import ONE_THREAD_EACH
 
 ERROR_PREFIX = "retrellis: "
+PYTHON = "RETRELLIS_PYTHON"  # in the environment, for the profile `ssh`
 _OWN_INPUTS = {"corpus", "features", "lexicon", "labels", "model"}  # with any, it is not the demo
+_EXECUTABLE = sys.executable
+_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def workflow_folder() -> Path:
     """Where the Snakefile is: inside an installed package, or at the top of a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+    return _PACKAGE / "workflow" if (_PACKAGE / "workflow").is_dir() else _PACKAGE.parents[1]
 
 
 def demo_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,63 +71,102 @@ def exit_on_error() -> Iterator[None]:
 
 
 class Experiment:
-    def __init__(self, settings: Mapping[str, Any], *, has_configfile: bool, is_main: bool) -> None:
+    def __init__(self, settings: Mapping[str, Any], workflow: Any) -> None:
         """A job on another host parses the Snakefile again; it takes the main process's plan."""
-        self._draft: Draft | None = None
-        self._python = sys.executable
-        self._locks: list[TextIO] = []
-        named = {ALIASES.get(key, key) for key in settings}
+        self._workflow, self._draft = workflow, None
+        is_module = not workflow.modifier.is_main_snakefile()
+        has_own = {ALIASES.get(key, key) for key in settings} & _OWN_INPUTS
         with exit_on_error():
-            if not has_configfile and not named & _OWN_INPUTS:
+            if not has_own and (is_module or not workflow.config_settings.configfiles):
                 settings = demo_settings(settings)
-            config = validate(settings)
-            if is_main:
-                self._draft = prepare(config)
-            self.plan = self._draft.plan if self._draft else Plan.load(Layout(config).plan)
+            if prefix := workflow.modifier.path_modifier.prefix:  # it leaves absolute paths alone
+                basedir = Path(prefix, settings.get("basedir", Config().basedir))
+                settings = {**settings, "basedir": basedir.absolute()}
+            if workflow.is_main_process:
+                lifetime.follow_launcher()
+                self._draft = prepare(validate(settings))
+            self.plan = self._draft.plan if self._draft else Plan.load(Layout(parse(settings)).plan)
         self.config, self.layout = self.plan.config, self.plan.layout
         self.stamps = make_stamps(self.plan)
-        device = self.config.device  # importing torch to ask it would cost every start a second
-        self.has_gpu = device != "cpu" and (device != "auto" or bool(shutil.which("nvidia-smi")))
+        self.resources = Resources(self.plan, lambda: not self._draft or workflow.non_local_exec)
+        self._uses_conda = any(
+            one.name == "CONDA" for one in workflow.deployment_settings.deployment_method
+        )
+        if is_module and self._draft:
+            self._join_handlers()
 
     def command(self, script: str, *wildcards: str) -> str:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
-        words = [self._python, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
-        start = shlex.join(map(str, words)).replace("{", "{{").replace("}", "}}")
-        limits = [f"{name}={value}" for name, value in ONE_THREAD_EACH.items()]
+        python = "python" if self._uses_conda else _EXECUTABLE
+        words = [python, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
+        variables = ONE_THREAD_EACH | (
+            {"PYTHONPATH": str(self.layout.library)} if self._uses_conda else {}
+        )
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+        start = (
+            " ".join([*assignments, shlex.join(map(str, words))])
+            .replace("{", "{{")
+            .replace("}", "}}")
+        )
         values = [f"{name}={{wildcards.{name}:q}}" for name in wildcards]
-        return " ".join([*limits, start, "{threads} {log:q}", *values, "2> {log:q}"])
+        return " ".join([start, "{threads} {log:q}", *values, "2> {log:q}"])
 
-    def start(self, *, submits_jobs: bool) -> None:
+    def start(self) -> None:
         """Called once it is certain that jobs will run."""
-        if submits_jobs:  # Snakemake writes this into their scripts without quotes
-            sys.executable = shlex.quote(self._python)
         assert self._draft is not None
         layout = self.layout
         with exit_on_error():
             layout.stamps.mkdir(parents=True, exist_ok=True)
-            self._locks = [_take_lock(layout), *self._await_features()]
+            lifetime.hold(layout.lock, layout.results)
+            self._prepare_jobs()
+            tidying.before_run(self.plan)
             self._draft.save()
             shutil.rmtree(layout.failures, ignore_errors=True)
             for stale in set(layout.stamps.iterdir()) - set(self.stamps.values()):
                 stale.unlink()
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
+            for line in departures(self.plan):
+                print(line, flush=True)
+                append_to_log(layout, line)
 
-    def _await_features(self) -> Iterator[TextIO]:
-        """Two experiments that lack the same features take turns: one would delete the other's."""
-        sources = (one for one in (self.plan.source, *self.plan.sets.values()) if not one.archive)
-        for digest, source in sorted({one.digests["features"]: one for one in sources}.items()):
-            if not all(self.layout.block_index(block.name).exists() for block in source.blocks):
-                self.layout.store.mkdir(exist_ok=True)
-                lock = (self.layout.store / f".{digest}.lock").open("w")
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                yield lock
+    def _prepare_jobs(self) -> None:
+        workflow, config = self._workflow, self.config
+        if workflow.non_local_exec:
+            os.environ[PYTHON] = _EXECUTABLE
+            sys.executable = shlex.quote(_EXECUTABLE)  # Snakemake puts it in scripts without quotes
+            is_ssh = PYTHON in (getattr(workflow.executor_settings, "submit_cmd", None) or "")
+            if is_ssh and not config.hosts:
+                raise RetrellisError(
+                    "the profile ssh needs `hosts`, such as [[null, 2], [node1, 8]]"
+                )
+            layout, known = self.layout, json.loads(os.environ.get(lifetime.HOSTS, "{}"))
+            known[str(layout.logs)] = {
+                "hosts": config.hosts,
+                "ssh": config.ssh_command,
+                "setup": config.remote_setup,
+            }
+            known[str(layout.logs)] |= {"lock": layout.lock, "slots": layout.work.parent / ".slots"}
+            os.environ[lifetime.HOSTS] = json.dumps(known, default=str)
+            if config.remote_env_script and not is_ssh:
+                workflow.remote_execution_settings.precommand = config.remote_setup
+        elif config.hosts:
+            print("note: hosts has no effect without --profile ssh", flush=True)
+        if self._uses_conda:  # the environment has all that jobs need but this package
+            link = self.layout.library / _PACKAGE.name
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(_PACKAGE)
 
     def succeed(self) -> None:
         """Say how it ended, unless only an earlier target, such as `check`, was asked for."""
-        stamp = self.stamps["export"]
         with suppress(FileNotFoundError):
-            made = (self.layout.published, self.layout.results / SUMMARY)
-            if all(path.stat().st_mtime >= stamp.stat().st_mtime for path in made):
+            made = (
+                self.layout.published,
+                self.layout.results / SUMMARY,
+                self.layout.results / REPORT,
+            )
+            if all(path.stat().st_mtime >= self.stamps["export"].stat().st_mtime for path in made):
+                tidying.after_run(self.plan)
                 self._announce(closing_lines(self.layout))
 
     def fail(self) -> None:
@@ -129,54 +175,46 @@ class Experiment:
 
     def _announce(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)
-        append_to_log(self.layout, text)
+        with suppress(OSError):  # the disk may be full
+            append_to_log(self.layout, text)
+
+    def _join_handlers(self) -> None:
+        """Snakemake calls only the main Snakefile's, which may yet be set; so add ours last."""
+        workflow, execute = self._workflow, self._workflow.execute
+
+        def both(ours: Callable[[], None], theirs: Callable[[str], None], log: str) -> None:
+            ours()
+            theirs(log)
+
+        def joined(*arguments: Any, **options: Any) -> Any:
+            for name, ours in (
+                ("_onstart", self.start),
+                ("_onsuccess", self.succeed),
+                ("_onerror", self.fail),
+            ):
+                setattr(workflow, name, partial(both, ours, getattr(workflow, name)))
+            return execute(*arguments, **options)
+
+        workflow.execute = joined
 
 
 def prepare(config: Config) -> Draft:
+    """The draft, with the marks brought up to date that stand for files which are no rule's."""
     layout = Layout(config)
     _refuse_names_in_use(config)
     with suppress(FileNotFoundError):  # so that a published file that was deleted comes back
         published = json.loads(layout.published.read_bytes())
         names = published["written"] + published["kept"]
-        if not all((layout.results / name).exists() for name in names):
+        if not all(os.path.exists(f"{layout.results}/{name}") for name in names):  # noqa: PTH110
             layout.published.unlink()
-    return Draft(config)
-
-
-def closing_lines(layout: Layout) -> str:
-    results, kept = layout.results, json.loads(layout.published.read_bytes())["kept"]
-    outcome = describe_outcome(read_summary(results / SUMMARY), kept, results)
-    return f"{outcome}\nResults are in {results}, with the TextGrids in {results / TEXTGRIDS}"
-
-
-def describe_outcome(summary: Mapping[str, Any], kept: Sequence[str], folder: Path) -> str:
-    lines = []
-    if unknown := summary["unknown_words"]:
-        counts = f"{len(unknown)} different ones, {sum(unknown.values())} in all"
-        lines.append(f"Unknown words were aligned as garbage ({counts}): see {folder / FINDINGS}")
-    if kept:
-        names = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
-        lines.append(f"Kept as they are, because somebody edited them: {names}")
-    reasons = f" (see {folder / REJECTED})" if summary["rejected"] else ""
-    aligned = f"{summary['aligned']} of {summary['inputs']} inputs aligned"
-    return "\n".join([*lines, f"{aligned}, {summary['rejected']} left out{reasons}."])
-
-
-def failures(layout: Layout) -> str:
-    """Why the last run's jobs failed; empty if none could say."""
-    messages = (path.read_text(encoding="utf-8") for path in sorted(layout.failures.glob("*")))
-    return "\n".join(dict.fromkeys(messages))
-
-
-def _take_lock(layout: Layout) -> TextIO:
-    """Unlike Snakemake's own lock, this one ends with the process, however that ends."""
-    lock = layout.lock.open("w")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        problem = f"another run is working on {layout.results}"
-        raise RetrellisError(f"{problem}; wait for it, or give this one another exp") from None
-    return lock
+    draft = Draft(config)
+    for group, blocks in draft.plan.feature_groups.items():
+        mark = layout.feature_mark(group)
+        if not all(path.exists() for block in blocks for path in layout.block_files(block.name)):
+            mark.unlink(missing_ok=True)
+        elif not mark.exists():
+            write_text(mark, "")
+    return draft
 
 
 def _refuse_names_in_use(config: Config) -> None:
@@ -186,11 +224,7 @@ def _refuse_names_in_use(config: Config) -> None:
         named = of.named_files().items()
         return {f"{name} of {of.exp!r}": path for name, path in named if name != "the log"}
 
-    for path in sorted(Layout(config).work.parent.glob("*/plan.json")):
-        with suppress(ValueError):  # a plan that cannot be read names no files
-            other = Plan.load(path).config
-            for problem in (
-                collisions(claims(other) | claims(config)) if other.exp != config.exp else ()
-            ):
-                advice = "choose another exp or basedir, or put {exp} in mname and miname"
-                raise RetrellisError(f"In {config.basedir}, {problem}; {advice}")
+    for other in tidying.other_plans(Layout(config)):
+        for problem in collisions(claims(other.config) | claims(config)):
+            advice = "choose another exp or basedir, or put {exp} in mname and miname"
+            raise RetrellisError(f"In {config.basedir}, {problem}; {advice}")

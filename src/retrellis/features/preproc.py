@@ -1,6 +1,6 @@
 """The front end: what models see of a recording, and the finer view that places boundaries."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from retrellis.corpus.audio import AudioError
 from retrellis.features.filterbank import log_levels, mel_energies
 from retrellis.features.normalise import Moments
+from retrellis.features.taps import apply_taps, spliced, with_deltas
 from retrellis.timebase import SAMPLE_RATE, Clock
 
 DETAIL_BANDS = 20
@@ -28,7 +29,7 @@ class Spectra(NamedTuple):
 
 
 class Preproc(BaseModel):
-    """A frame is its cepstra followed by its log mel energies."""
+    """A stored frame is its cepstra followed by its log mel energies. Models see `view` of it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -40,10 +41,20 @@ class Preproc(BaseModel):
     )
     frame_shift: float = Field(default=0.005, ge=0.0025, le=0.05, description="In seconds.")
     window: float = Field(default=0.0125, ge=0.005, le=0.1, description="In seconds.")
-    mel_bands: int = Field(
-        default=26, ge=4, le=128, description="Networks see these and the cepstra."
-    )
+    mel_bands: int = Field(default=26, ge=4, le=128, description="Of the filterbank.")
     cepstra: int = Field(default=10, ge=1, description="Gaussians see these alone.")
+    kind: Literal["both", "mfcc", "fbank"] = Field(
+        default="both", description="What networks see: `both`, `mfcc` or `fbank`."
+    )
+    deltas: int | None = Field(
+        default=None,
+        ge=0,
+        le=3,
+        description="Orders of differences. By default, 2 for Gaussians alone.",
+    )
+    splice: int = Field(
+        default=0, ge=0, le=15, description="Frames from each side, for networks and `mida_np`."
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -69,6 +80,40 @@ class Preproc(BaseModel):
     @property
     def width(self) -> int:
         return self.cepstra + self.mel_bands
+
+    def stored(self) -> dict[str, object]:
+        """The settings that decide what is stored."""
+        return self.model_dump(exclude={"kind", "deltas", "splice"})
+
+    def view(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self.kind == "both" and not self.deltas and not self.splice:
+            return features
+        return apply_taps(features, self._taps())
+
+    def directions(self) -> NDArray[np.float32]:
+        """(directions, width of the view) to the middle frame's cepstra, and their differences."""
+        own, orders = len(self._columns()), (self.deltas or 0) + 1
+        cepstra = np.eye(self.cepstra, own)
+        if self.kind == "fbank":
+            cepstra = self._cosines().T / np.sqrt(self.mel_bands)
+        beside = self.splice * orders * own
+        return np.pad(np.kron(np.eye(orders), cepstra), ((0, 0), (beside, beside))).astype(
+            np.float32
+        )
+
+    def _columns(self) -> range:
+        return range(
+            self.cepstra * (self.kind == "fbank"),
+            self.cepstra if self.kind == "mfcc" else self.width,
+        )
+
+    def _taps(self) -> NDArray[np.float32]:
+        chosen = np.eye(self.width, dtype=np.float32)[None, :, self._columns()]
+        return spliced(with_deltas(chosen, self.deltas or 0), self.splice)
+
+    def _cosines(self) -> NDArray[np.float32]:
+        angles = np.outer(np.arange(self.mel_bands) + 0.5, np.arange(self.cepstra))
+        return np.cos(np.pi / self.mel_bands * angles).astype(np.float32)
 
     def near_speech(self, features: NDArray[np.float32]) -> NDArray[np.bool_]:
         """(frames,) False inside long pauses, which must not weigh in a speaker's moments."""
@@ -101,6 +146,4 @@ class Preproc(BaseModel):
             samples, self.clock, window=window, bands=self.mel_bands, preemphasis=_PREEMPHASIS
         )
         levels = log_levels(energies, _FLOOR)
-        angles = np.outer(np.arange(self.mel_bands) + 0.5, np.arange(self.cepstra))
-        cosines = np.cos(np.pi / self.mel_bands * angles).astype(np.float32)
-        return np.hstack([levels @ cosines, levels])
+        return np.hstack([levels @ self._cosines(), levels])

@@ -27,6 +27,8 @@ _DATA = re.compile(r"^[ \t]*\\data\\[ \t]*$", re.MULTILINE)
 _COUNT = re.compile(r"\s*ngram[ \t]+([0-9]{1,3})[ \t]*=[ \t]*([0-9]{1,18})[ \t]*$", re.MULTILINE)
 _HEADING = re.compile(r"\n[ \t]*\\(?:([0-9]{1,3})-grams:|end\\)[ \t]*$", re.MULTILINE)
 
+SENTENCE_MARKS = "<s>", "</s>"
+
 
 class Ngrams(NamedTuple):
     ids: NDArray[np.int32]  # (n, order) places in `words`, the oldest word first

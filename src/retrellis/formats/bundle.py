@@ -13,7 +13,7 @@ from typing import Any
 from retrellis.errors import FormatError, refuse_newer
 from retrellis.files import replacing
 
-VERSION = 1
+VERSION = 2
 _HEADER = "header.json"
 
 
@@ -30,6 +30,9 @@ class Bundle:
             ) from None
         self.header: dict[str, Any] = json.loads(self.read(_HEADER))
         refuse_newer(path, self.header.pop("version"), VERSION)
+
+    def names(self) -> list[str]:
+        return [name for name in self._zip.namelist() if name != _HEADER]
 
     def read(self, name: str) -> bytes:
         try:

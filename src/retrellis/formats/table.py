@@ -16,8 +16,17 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if len(cell) > 1 and cell[0] in "=+-@\t\r" else cell
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def from_text(cell: str) -> str:
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
+def format_rows(rows: Iterable[Sequence[str]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([columns, *(map(as_text, row) for row in rows)])
-    write_text(path, text.getvalue())
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        map(as_text, row) for row in rows
+    )
+    return text.getvalue()
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    write_text(path, format_rows([columns, *rows]))

@@ -35,22 +35,18 @@ class Graph(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Topology:
-    """Left-to-right states for each phone, and the class that scores each.
+    """Left-to-right states for each node of a phone graph, and the class that scores each.
 
     A phone normally passes through all its states. If `skip_weight` is set, it may end early, at
     that log weight for each state that it leaves out.
     """
 
-    classes: NDArray[np.int64]  # (phones, states per phone)
+    classes: NDArray[np.int64]  # (nodes, states per phone)
     skip_weight: float | None = None
 
     @property
     def states_per_phone(self) -> int:
         return int(self.classes.shape[1])
-
-    @property
-    def num_classes(self) -> int:
-        return int(self.classes.max()) + 1
 
 
 def build_graph(
@@ -109,4 +105,4 @@ def expand(phones: PhoneGraph, topology: Topology) -> Graph:
         weights.append(phones.log_weights[~begins] + cost)
         final[phones.finals * size + last] = cost
     arcs = np.concatenate(sources), np.concatenate(targets), np.concatenate(weights)
-    return build_graph(topology.classes[phones.phones].ravel(), initial, final, arcs)
+    return build_graph(topology.classes.ravel(), initial, final, arcs)

@@ -1,7 +1,7 @@
 """What may have been said, as a graph of phones."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +31,45 @@ class PhoneGraph:
     finals: NDArray[np.int64]  # the nodes in which a path may end
 
 
+class _Builder:
+    def __init__(self) -> None:
+        self.phones: list[int] = []
+        self.words: list[int] = []
+        self.arcs: list[tuple[int, int, float]] = []
+
+    def append(self, variant: Variant, word: int, after: Iterable[tuple[int, float]]) -> int:
+        """Add a chain of phones behind these nodes, at these log weights. Returns its last node."""
+        first = len(self.phones)
+        self.phones += variant.phones
+        self.words += [word] * len(variant.phones)
+        self.arcs += [(source, first, weight + variant.log_weight) for source, weight in after]
+        self.arcs += [(node, node + 1, 0.0) for node in range(first, len(self.phones) - 1)]
+        return len(self.phones) - 1
+
+    def graph(self, finals: Iterable[int]) -> PhoneGraph:
+        sources, targets, log_weights = map(np.array, zip(*self.arcs, strict=True))
+        ends = np.array([node for node in finals if node != START])
+        return PhoneGraph(
+            np.array(self.phones), np.array(self.words), sources, targets, log_weights, ends
+        )
+
+
+def slot_graph(slots: Iterable[tuple[int, Sequence[Variant]]]) -> PhoneGraph:
+    """One variant from each slot in turn. A slot is a word's position, or NO_WORD, and variants.
+
+    A variant without phones makes its slot optional; the others' weights are then relative to it.
+    """
+    builder, ends = _Builder(), [START]
+    for word, variants in slots:
+        after = [(end, 0.0) for end in ends]
+        absent = [variant.log_weight for variant in variants if not variant.phones]
+        if absent:
+            after = [(end, -max(absent)) for end in ends]
+        spoken = [builder.append(variant, word, after) for variant in variants if variant.phones]
+        ends = ends + spoken if absent else spoken
+    return builder.graph(ends)
+
+
 def transcript_graph(
     words: Sequence[Sequence[Variant]], silence: int, pause_weight: float
 ) -> PhoneGraph:
@@ -38,42 +77,46 @@ def transcript_graph(
 
     Silence between words is weighted by `pause_weight`; at either end it is free.
     """
-    phones: list[int] = []
-    positions: list[int] = []
-    arcs: list[tuple[int, int, float]] = []
-
-    def append(variant: Variant, position: int, after: list[int]) -> int:
-        first = len(phones)
-        phones.extend(variant.phones)
-        positions.extend([position] * len(variant.phones))
-        arcs.extend((source, first, variant.log_weight) for source in after)
-        arcs.extend((node, node + 1, 0.0) for node in range(first, len(phones) - 1))
-        return len(phones) - 1
-
-    ends = [START, append(Variant([silence]), NO_WORD, [START])]
+    slots: list[tuple[int, Sequence[Variant]]] = [(NO_WORD, [Variant([silence]), Variant([])])]
     for position, variants in enumerate(words):
-        ends = [append(variant, position, ends) for variant in variants]
         pause = math.log(pause_weight) if position + 1 < len(words) else 0.0
-        ends = [*ends, append(Variant([silence], pause), NO_WORD, ends)]
-    sources, targets, log_weights = zip(*arcs, strict=True)
-    return PhoneGraph(
-        phones=np.array(phones),
-        words=np.array(positions),
-        sources=np.array(sources),
-        targets=np.array(targets),
-        log_weights=np.array(log_weights),
-        finals=np.array([end for end in ends if end != START]),
-    )
+        slots += [(position, variants), (NO_WORD, [Variant([silence], pause), Variant([])])]
+    return slot_graph(slots)
 
 
-def sequence_graph(phones: NDArray[np.int64]) -> PhoneGraph:
-    """Exactly these phones, in this order, belonging to no word."""
+def substitute(graph: PhoneGraph, variants: Sequence[Sequence[Variant]]) -> PhoneGraph:
+    """Put any of its `variants`, which have phones, in the place of each node."""
+    arriving: list[list[tuple[int, float]]] = [[] for _ in variants]
+    arcs = graph.sources.tolist(), graph.targets.tolist(), graph.log_weights.tolist()
+    for source, target, weight in zip(*arcs, strict=True):
+        arriving[target].append((source, weight))
+    builder, ends = _Builder(), {START: [START]}
+    for node, word in enumerate(graph.words.tolist()):
+        after = [(end, weight) for source, weight in arriving[node] for end in ends[source]]
+        ends[node] = [builder.append(variant, word, after) for variant in variants[node]]
+    return builder.graph(end for node in graph.finals.tolist() for end in ends[node])
+
+
+def sequence_graph(phones: NDArray[np.int64], words: NDArray[np.int64] | None = None) -> PhoneGraph:
+    """Exactly these phones, in this order; by default they belong to no word."""
     nodes = np.arange(len(phones))
     return PhoneGraph(
         phones=phones,
-        words=np.full(len(phones), NO_WORD),
+        words=np.full(len(phones), NO_WORD) if words is None else words,
         sources=nodes - 1,
         targets=nodes,
         log_weights=np.zeros(len(phones)),
         finals=nodes[-1:],
     )
+
+
+def shortest_path(graph: PhoneGraph) -> list[int]:
+    """The nodes of a path with the fewest phones."""
+    lengths, before = {START: 0}, {}
+    for target, source in sorted(zip(graph.targets.tolist(), graph.sources.tolist(), strict=True)):
+        if target not in lengths or lengths[source] + 1 < lengths[target]:
+            lengths[target], before[target] = lengths[source] + 1, source
+    path = [min(graph.finals.tolist(), key=lengths.__getitem__)]
+    while before[path[-1]] != START:
+        path.append(before[path[-1]])
+    return path[::-1]

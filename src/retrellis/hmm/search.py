@@ -45,9 +45,11 @@ def search(
 
     size = topology.states_per_phone
     pool = size if topology.skip_weight is None else 1  # so that the shortest phone still fits
-    used = np.unique(phones.phones)
-    coarse = np.concatenate(list(_pooled(scores(), topology.classes[used], pool)))
-    outline = expand(phones, Topology(np.searchsorted(used, np.arange(used[-1] + 1))[:, None]))
+    used, columns = np.unique(phones.phones, return_inverse=True)
+    own = [np.unique(topology.classes[columns == column]) for column in range(len(used))]
+    classes = np.array([np.resize(one, max(map(len, own))) for one in own])
+    coarse = np.concatenate(list(_pooled(scores(), classes, pool)))
+    outline = expand(phones, Topology(columns[:, None]))
     # Time passes in the transcript only while somebody speaks.
     spoken = np.cumsum((used[coarse.argmax(axis=1)] != silence) + 1e-3)
     pace = (spoken / spoken[-1] * (len(phones.phones) - 1)).astype(np.int64)

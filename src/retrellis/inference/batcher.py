@@ -39,6 +39,13 @@ class Input(NamedTuple):
     features: Matrix  # (frames, width), at least one frame
     ivectors: Ivectors | None = None
 
+    def part(self, first: int, stop: int) -> "Input":
+        """`first` must be a multiple of the i-vectors' period."""
+        own = self.ivectors and self.ivectors._replace(
+            rows=self.ivectors.rows[int(self.ivectors.row_at(first)) :]
+        )
+        return Input(self.features[first:stop], own)
+
 
 class Batch(NamedTuple):
     features: Matrix  # (chunks, input frames, width)

@@ -6,7 +6,6 @@ With a variance of its own, a broad class swallows its neighbours' edges.
 import platform
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -34,9 +33,23 @@ def with_differences(frames: Matrix) -> Matrix:
     return np.concatenate([frames[..., 4:-4, :], first[..., 2:-2, :], slope(first)], axis=-1)
 
 
-def observations(features: Matrix, projection: Matrix) -> Matrix:
-    """What the Gaussians see of a whole utterance."""
-    return with_differences(np.pad(features @ projection, ((CONTEXT, CONTEXT), (0, 0)), "edge"))
+def observations(features: Matrix, projection: Matrix, differences: bool = True) -> Matrix:
+    """What Gaussians see of a whole utterance."""
+    seen = features @ projection
+    return (
+        with_differences(np.pad(seen, ((CONTEXT, CONTEXT), (0, 0)), "edge"))
+        if differences
+        else seen
+    )
+
+
+def batch_observations(batch: Batch, projection: Matrix, dimensions: int) -> Matrix:
+    """(chunks, outputs, dimensions), with differences if the projection gives fewer."""
+    wanted = batch.outputs
+    if dimensions == projection.shape[1]:
+        return batch.features[:, wanted.start : wanted.stop : wanted.step] @ projection
+    frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1]
+    return with_differences(frames @ projection)[:, :: wanted.step]
 
 
 @dataclass
@@ -73,10 +86,10 @@ class Statistics:
         self.sums += other.sums
         self.squares += other.squares
 
-    def add_example(self, example: Example, projection: Matrix) -> None:
+    def add_example(self, example: Example, data: TrainingSet) -> None:
         used = example.targets != NO_TARGET
         targets = example.targets[used]
-        seen = observations(example.input.features, projection)[used]
+        seen = observations(example.input.features, data.projection, data.differences)[used]
         starts = np.flatnonzero(np.diff(targets, prepend=NO_TARGET))
         self.frames += np.bincount(targets, minlength=len(self.frames))
         np.add.at(self.sums, targets[starts], np.add.reduceat(seen, starts, dtype=np.float64))
@@ -89,7 +102,7 @@ class Gaussians:
     variance: Matrix  # (dimensions,)
     overall: Matrix  # (2, dimensions) the mean and variance of all frames
     log_priors: Matrix  # (classes,)
-    projection: Matrix  # (width, dimensions / 3)
+    projection: Matrix  # (width, dimensions), or a third as many, which get their differences
 
     context = (CONTEXT, CONTEXT)
     computed_with = f"float32 on {platform.machine()}"
@@ -126,14 +139,17 @@ class Gaussians:
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
         def gather(block: int) -> Statistics:
-            statistics = Statistics.empty(data.num_classes, 3 * data.projection.shape[1])
+            dimensions = data.projection.shape[1] * (3 if data.differences else 1)
+            statistics = Statistics.empty(data.num_classes, dimensions)
             for example in data.blocks[block]():
-                statistics.add_example(example, data.projection)
+                statistics.add_example(example, data)
             return statistics
 
-        saved = [one.statistics(_SAVED_FRAMES) for one in data.adapted if isinstance(one, cls)]
-        parts = ordered_map(gather, range(len(data.blocks)), runtime.threads)
-        return cls.from_statistics(Statistics.total(chain(parts, saved)), data.projection)
+        total = Statistics.total(ordered_map(gather, range(len(data.blocks)), runtime.threads))
+        for saved in data.adapted:
+            if isinstance(saved, cls) and saved.means.shape == total.sums.shape:
+                total.add(saved.statistics(_SAVED_FRAMES))
+        return cls.from_statistics(total, data.projection)
 
     @classmethod
     def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:
@@ -143,9 +159,7 @@ class Gaussians:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def score(self, batch: Batch) -> Matrix:
-        wanted = batch.outputs
-        frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1]
-        seen = with_differences(frames @ self.projection)[:, :: wanted.step]
+        seen = batch_observations(batch, self.projection, self.means.shape[1])
         return self.score_observations(seen.reshape(-1, seen.shape[2])).reshape(*seen.shape[:2], -1)
 
     def log_posteriors(self, batch: Batch) -> Matrix:

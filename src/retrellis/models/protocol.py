@@ -13,7 +13,7 @@ NO_TARGET = -1
 DEVICES = "auto|cpu|cuda(:[0-9]+)?"
 
 Precision = Literal["auto", "float32", "bfloat16"]
-Arrays = dict[str, NDArray[np.float32]]
+Arrays = dict[str, NDArray[Any]]
 
 
 class Example(NamedTuple):
@@ -34,9 +34,11 @@ class Runtime:
 class TrainingSet:
     blocks: Sequence[Callable[[], list[Example]]]  # each is read when called, to bound memory
     class_frames: NDArray[np.int64]  # (classes,) how often each is a target in `blocks`
+    class_phones: NDArray[np.int64]  # (classes,) equal for the classes of one phone
     projection: Matrix  # (width, directions) to the little correlated part of a frame: its cepstra
     seed: int
     held_out: Sequence[Callable[[], list[Example]]] = ()
+    differences: bool = True  # whether Gaussians add those of the projection
     ivector_width: int = 0
     adapted: Sequence["Scorer"] = ()  # those of the saved model that the experiment started from
 

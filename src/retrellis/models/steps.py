@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from retrellis.inference.planner import ChunkOptions
 
 _Value = TypeVar("_Value")
+Sharing = Literal["untied", "phone", "pool"]
 
 # A feed-forward model gives the same scores for any chunks; these waste little on context.
 _LONG_CHUNKS = ChunkOptions(frames_per_chunk=200, minibatch_size=32)
@@ -39,6 +40,24 @@ class Step:
         1_000_000, "An iteration trains on a random share of a larger corpus.", ge=1000
     )
     chunking: ChunkOptions = setting(_LONG_CHUNKS, "Kaldi's options for chunks; see below.")
+    min_change: float = setting(
+        0.001,
+        "Once a smaller share of labels changes, further minor iterations only copy.",
+        ge=0,
+        le=1,
+    )
+    tied_states: int | None = setting(
+        None,
+        "Grow trees with up to this many context-dependent states; 0 drops them.",
+        ge=0,
+        le=20_000,
+    )
+    leaf_frames: int = setting(100, "The fewest frames for one of those states.", ge=1)
+    mida_np: int | None = setting(None, "As the experiment's, from here on.", ge=0, le=500)
+    speaker_transform: bool | None = setting(None, "fMLLR, from here on.")
+    probabilities: bool | None = setting(
+        None, "Re-estimate those of pronunciations and silences, from here on."
+    )
 
     def members(self) -> list["Step"]:
         """What one minor iteration trains; their weighted scores are added."""
@@ -48,6 +67,20 @@ class Step:
 @dataclass(frozen=True, kw_only=True)
 class GaussianStep(Step):
     model: Literal["gaussian"] = "gaussian"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GmmStep(Step):
+    model: Literal["gmm"] = "gmm"
+    weight: float = like(Step, "weight", 0.1)
+    gaussians: int = setting(1000, "In all, as far as the frames allow.", ge=1, le=200_000)
+    ggi: Sharing | None = setting(None, "As the experiment's, for this entry.")
+    pool_size: int = setting(
+        32, "With `ggi: pool`, the Gaussians that a state mixes.", ge=1, le=1000
+    )
+    variance_frames: float = setting(
+        20.0, "A variance leans on that of all states as on this many frames.", gt=0
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from retrellis.models.protocol import Scorer
-from retrellis.models.steps import GaussianStep, LstmStep, MlpStep, Step, TdnnStep
+from retrellis.models.steps import GaussianStep, GmmStep, LstmStep, MlpStep, Step, TdnnStep
 
 
 class ModelType(NamedTuple):
@@ -19,6 +19,7 @@ class ModelType(NamedTuple):
 
 MODEL_TYPES = {
     "gaussian": ModelType(GaussianStep, "gaussian.Gaussians"),
+    "gmm": ModelType(GmmStep, "mixture.Mixtures"),
     "tdnn": ModelType(TdnnStep, "tdnn.Tdnn"),
     "mlp": ModelType(MlpStep, "mlp.Mlp"),
     "lstm": ModelType(LstmStep, "lstm.Lstm"),

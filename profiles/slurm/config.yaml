@@ -1,0 +1,11 @@
+# Submit jobs to Slurm. The experiment's `slurm` setting gives the account, partitions and limits.
+executor: slurm
+jobs: 200
+retries: 2
+latency-wait: 60
+default-resources: []
+
+# squeue works where accounting is off too. The plugin waits longer by itself while nothing ends.
+slurm-status-command: squeue
+slurm-init-seconds-before-status-checks: 2
+seconds-between-status-checks: 2

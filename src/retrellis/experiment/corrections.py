@@ -1,0 +1,250 @@
+"""The user's corrections, matched with their utterances and checked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from pydantic import TypeAdapter
+
+from retrellis.alignment.pins import Correction, Given, make_correction
+from retrellis.corpus.findings import Finding, describe, error, file_error, note
+from retrellis.corpus.lexicon import GARBAGE
+from retrellis.corpus.text import compose, lookup_key
+from retrellis.errors import RetrellisError
+from retrellis.experiment.census import errors_among
+from retrellis.experiment.checks import MOST_SHOWN, write_findings
+from retrellis.experiment.dataset import Dataset, Item
+from retrellis.experiment.job import Job
+from retrellis.experiment.naming import Iteration
+from retrellis.experiment.plan import FINDINGS
+from retrellis.formats.annotations import LABELS, Annotation, annotation_files, read_annotations
+from retrellis.formats.bundle import Bundle, write_bundle
+from retrellis.formats.intervals import Interval
+from retrellis.formats.label_settings import LabelSettings
+from retrellis.formats.symbols import SILENCE_SYMBOLS, SymbolTable
+
+_BLOCK = TypeAdapter(dict[str, Correction])
+_OVERSHOOT = 0.05  # seconds by which a label may pass its utterance's end
+_OVERLAP = 0.001  # seconds; as from times that were printed to the millisecond
+_NO_WORDS = {"<eps>", "<sil>", "sil", "SIL", "sp"}
+
+
+class Corrections:
+    """Those that hold in an iteration; before `corrections_from` there are none."""
+
+    def __init__(self, dataset: Dataset, iteration: Iteration) -> None:
+        plan = dataset.plan
+        self._bundle = (
+            Bundle(plan.layout.corrections) if plan.config.is_corrected(iteration) else None
+        )
+        header = self._bundle.header if self._bundle else {}
+        self.symbols: Sequence[str] = header.get("symbols", dataset.spec.phoneset)
+        self.blocks: list[str] = header.get("blocks", [])  # that have any
+        self.count: int = header.get("count", 0)
+        self.findings = FINDINGS.validate_python(header.get("findings", []))
+
+    def of(self, block: str) -> dict[str, Correction]:
+        if self._bundle is None or block not in self.blocks:
+            return {}
+        return _BLOCK.validate_json(self._bundle.read(block))
+
+
+def import_corrections(job: Job) -> None:
+    dataset = Dataset(job.plan)
+    reader, blocks = _Reader(job, dataset), dict[str, dict[str, Correction]]()
+    for block, item, correction in reader.read():
+        blocks.setdefault(block, {})[item.id] = correction
+    findings = [*reader.findings, *reader.new_phones()]
+    write_findings(job.layout, [*dataset.findings, *findings])
+    lines, count = list(describe(findings, MOST_SHOWN)), sum(map(len, blocks.values()))
+    if errors_among(findings):
+        raise RetrellisError(
+            "\n".join([*lines, "Some corrections cannot be used; fix them, or move them away."])
+        )
+    with write_bundle(job.layout.corrections) as bundle:
+        bundle.header |= {"symbols": reader.symbols, "blocks": sorted(blocks), "count": count}
+        bundle.header["findings"] = FINDINGS.dump_python(findings, mode="json")
+        for block, own in sorted(blocks.items()):
+            bundle.write(block, _BLOCK.dump_json(own))
+    job.report(
+        "\n".join([*lines, f"Read the corrections of {count} utterance{'s' * (count != 1)}."])
+    )
+
+
+def label_settings(dataset: Dataset) -> LabelSettings:
+    spec, config = dataset.spec, dataset.plan.config
+    return LabelSettings(
+        SymbolTable(spec.phoneset, grows=True),
+        spec.clock,
+        None if spec.silence is None else spec.phoneset[spec.silence],
+        sample_rate=config.labels_sample_rate,
+        allow_commands=config.allow_commands,
+    )
+
+
+class _Reader:
+    def __init__(self, job: Job, dataset: Dataset) -> None:
+        self._job, self._dataset, self._spec = job, dataset, dataset.spec
+        self.findings, self.symbols = list[Finding](), list(dataset.spec.phoneset)
+        self._new = Counter[str]()
+        spec = self._spec
+        self._silences = {*SILENCE_SYMBOLS, *_NO_WORDS} - set(spec.phoneset)
+        self._silences |= set() if spec.silence is None else {spec.phoneset[spec.silence]}
+        self._homes: dict[str | int, list[tuple[str, Item]]] = defaultdict(list)
+        for block in dataset.blocks:
+            for item in dataset.items(block):
+                for name in {
+                    item.id,
+                    item.position,
+                    item.place.recording if item.place else item.id,
+                }:
+                    self._homes[name].append((block, item))
+        names = [name for name in self._homes if isinstance(name, str)]
+        counts = Counter(name.rpartition("/")[2] for name in names)
+        self._by_end = {end: name for name in names if counts[end := name.rpartition("/")[2]] == 1}
+
+    def read(self) -> Iterator[tuple[str, Item, Correction]]:
+        sources: dict[str, str] = {}
+        for annotation in self._annotations():
+            for block, item, given in self._match(annotation):
+                subject = f"{annotation.path}, utterance {item.id}"
+                if item.id in sources:
+                    problem = f"{sources[item.id]} corrects it too; keep one of them"
+                    self.findings.append(error("corrections", subject, problem))
+                elif problem := self._problem(item, given):
+                    self.findings.append(error("corrections", subject, problem))
+                else:
+                    sources[item.id], lexicon = str(annotation.path), self._dataset.lexicon
+                    yield (
+                        block,
+                        item,
+                        make_correction(
+                            given, item.words or [], item.duration, lexicon, self._number
+                        ),
+                    )
+
+    def new_phones(self) -> Iterator[Finding]:
+        for symbol, count in sorted(self._new.items()):
+            problem = f"the lexicon lacks it; it is kept as given ({count} times), but not learnt"
+            yield note("corrections", f"phone {symbol!r}", problem)
+
+    def _annotations(self) -> Iterator[Annotation]:
+        path = self._job.config.corrections
+        assert path is not None
+        for file, name in annotation_files(path).items():
+            try:
+                found = list(read_annotations(file, compose(name), label_settings(self._dataset)))
+            except (RetrellisError, OSError) as cause:
+                self.findings.append(file_error("corrections", file, cause))
+                continue
+            overview = self._dataset.overview
+            expected = overview.num_inputs - len(overview.rejected) + len(overview.skipped)
+            if found and isinstance(found[0].id, int) and len(found) != expected:
+                problem = f"it has no ids, so it needs all {expected} utterances, not {len(found)}"
+                self.findings.append(error("corrections", file, problem))
+            else:
+                yield from found
+
+    def _match(self, annotation: Annotation) -> Iterator[tuple[str, Item, Given]]:
+        name = annotation.id
+        if isinstance(name, str) and name not in self._homes and "/" not in name:
+            name = self._by_end.get(name, name)
+        if name not in self._homes:
+            reasons = dict(self._dataset.overview.rejected)
+            problem = (
+                f"{name} was left out"
+                if name in reasons
+                else f"it matches no utterance: none has the id {name!r}"
+            )
+            self.findings.append(
+                note("corrections", annotation.path, f"{problem}, so it is not used")
+            )
+            return
+        homes, is_used, placed = self._homes[name], False, set[tuple[str, Interval]]()
+        speakers = {item.place.tier for _, item in homes if item.place}
+        for block, item in homes:
+            place = item.place if item.place and item.place.recording == name else None
+            prefixes = [f"{place.tier} - ", *[""] * (len(speakers) == 1)] if place else [""]
+            words, phones, checked = self._tiers(annotation, prefixes, item)
+            if place:
+                inside = [
+                    [one for one in tier if place.start <= (one.start + one.end) / 2 < place.end]
+                    for tier in (words, phones)
+                ]
+                placed |= {(place.tier, one) for one in inside[0] + inside[1]}
+                checked = checked and [
+                    one for one in checked if one.start < place.end and one.end > place.start
+                ]
+                words, phones = (_shifted(tier, place.start) for tier in inside)
+                checked = checked and _shifted(checked, place.start)
+            if checked or (checked is None and (words or phones)):
+                is_used = True
+                yield block, item, Given(words, phones, checked)
+        if not is_used:
+            problem = "it pins nothing: it needs labels in a `words` or `phones` tier"
+            problem += ", and in its `checked` tier if it has one"
+            self.findings.append(note("corrections", annotation.path, problem))
+        for speaker in sorted(speakers) if placed else ():
+            words, phones, _ = self._tiers(annotation, [f"{speaker} - "], homes[0][1])
+            if stray := [one for one in (*words, *phones) if (speaker, one) not in placed]:
+                problem = f"{stray[0].label!r} at {stray[0].start:g} s lies outside the intervals"
+                self.findings.append(
+                    note(
+                        "corrections",
+                        annotation.path,
+                        f"{problem} for {speaker}, so it is not used",
+                    )
+                )
+
+    def _tiers(
+        self, annotation: Annotation, prefixes: Sequence[str], item: Item
+    ) -> tuple[list[Interval], list[Interval], list[Interval] | None]:
+        def tier(*names: str, after: Sequence[str] = prefixes) -> list[Interval] | None:
+            found = (annotation.named(prefix + name) for prefix in after for name in names)
+            return next((own for own in found if own is not None), None)
+
+        words, phones = tier("words", "word") or [], tier("phones", "phone") or []
+        if labels := annotation.named(LABELS):  # a CTM file, for one, may hold either
+            spoken = {lookup_key(word) for word in item.words or ()}
+            as_words = sum(lookup_key(one.label) in spoken for one in labels)
+            are_words = as_words > sum(one.label in self._spec.phone_numbers for one in labels)
+            words, phones = (labels, []) if are_words else ([], labels)
+        return (
+            [one for one in words if one.label not in _NO_WORDS and one.end > one.start],
+            [one for one in phones if one.label not in self._silences and one.end > one.start],
+            tier("checked", after=[*prefixes, ""]),
+        )
+
+    def _problem(self, item: Item, given: Given) -> str | None:
+        for tier in (given.words, given.phones):
+            for one, following in pairwise(tier):
+                if following.start < one.end - _OVERLAP and tier is given.phones:
+                    return f"{one.label!r} and {following.label!r} overlap at {following.start:g} s"
+            if (
+                tier
+                and not item.place
+                and (tier[0].start < -_OVERSHOOT or tier[-1].end > item.duration + _OVERSHOOT)
+            ):
+                span = f"{tier[0].start:g} to {tier[-1].end:g} s"
+                return f"its labels run from {span}, but it lasts {item.duration:g} s"
+        if spaced := [one for one in given.phones if len(one.label.split()) > 1]:
+            where = f"{spaced[0].label!r} at {spaced[0].start:g} s"
+            return f"the phone {where} has a space; give each phone its own interval"
+        if 2 * len(given.phones) > (frames := self._spec.clock.num_frames(item.num_samples)) + 1:
+            return f"its {len(given.phones)} phones are too many for {frames} frames"
+        return None
+
+    def _number(self, label: str) -> int:
+        spec, symbol = self._spec, compose(label)
+        if not symbol and spec.silence is not None:
+            return spec.silence
+        if (symbol := symbol or GARBAGE) not in spec.phoneset:
+            self.symbols += [
+                one for one in dict.fromkeys([GARBAGE, symbol]) if one not in self.symbols
+            ]
+            self._new.update({symbol} - {GARBAGE})
+        return self.symbols.index(symbol)
+
+
+def _shifted(intervals: Sequence[Interval], start: float) -> list[Interval]:
+    return [Interval(one.start - start, one.end - start, one.label) for one in intervals]

@@ -1,0 +1,77 @@
+"""An affine map for each speaker's frames, under which they are likeliest (fMLLR).
+
+The target is one diagonal Gaussian for each class, so any kind of model can use the maps.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from retrellis.features.discriminant import Doubles, Labelled, by_class
+from retrellis.features.taps import Matrix
+
+_PRIOR_FRAMES = 100.0  # from the target itself, which hold a map from little speech near identity
+_VARIANCE_FRAMES = 20.0
+_PASSES = 6
+_FRAMES_AT_ONCE = 2048
+
+
+def mapped(frames: Matrix, affine: Matrix | None) -> Matrix:
+    """`affine` is (dimensions + 1, dimensions); its last row is added."""
+    return frames if affine is None else frames @ affine[:-1] + affine[-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    means: Matrix  # (classes, dimensions)
+    variances: Matrix
+    weights: Matrix  # (classes,) how much a frame of each counts
+
+    @classmethod
+    def fit(cls, data: Labelled, weights: Doubles, width: int) -> Self:
+        counts, (sums, squares) = np.zeros((len(weights), 1)), np.zeros((2, len(weights), width))
+        for frames, classes in data:
+            for number, own in by_class(frames, classes):
+                counts[number] += len(own)
+                sums[number] += own.sum(axis=0, dtype=np.float64)
+                squares[number] += np.square(own).sum(axis=0, dtype=np.float64)
+        means = sums / np.maximum(counts, 1)
+        scatters = np.maximum(squares - sums * means, 0)
+        pooled = scatters.sum(axis=0) / counts.sum() + 1e-6
+        variances = (scatters + _VARIANCE_FRAMES * pooled) / (counts + _VARIANCE_FRAMES)
+        parts = means, variances, weights * (counts[:, 0] > 0)
+        return cls(*(np.asarray(part, np.float32) for part in parts))
+
+    def estimate(self, frames: Matrix, classes: NDArray[np.int64]) -> Matrix:
+        """The map for one speaker's frames."""
+        width, (quadratic, linear) = frames.shape[1], (one.copy() for one in self._prior)
+        for first in range(0, len(frames), _FRAMES_AT_ONCE):
+            own = classes[first : first + _FRAMES_AT_ONCE]
+            extended = np.pad(frames[first : first + len(own)], ((0, 0), (0, 1)), constant_values=1)
+            precisions = self.weights[own, None] / self.variances[own]
+            linear += (precisions * self.means[own]).T @ extended
+            for row, column in zip(quadratic, precisions.T.copy(), strict=True):
+                row += (extended.T * column) @ extended
+        count, inverses = _PRIOR_FRAMES + self.weights[classes].sum(), np.linalg.inv(quadratic)
+        rows, units = np.eye(width, width + 1), np.eye(width)
+        for row in list(range(width)) * _PASSES:  # each row has a best value, given the others
+            cofactors = np.append(np.linalg.solve(rows[:, :width], units[row]), 0)
+            pulled = inverses[row] @ cofactors
+            square, plain = pulled @ cofactors, pulled @ linear[row]
+            step = (np.sqrt(plain**2 + 4 * square * count) - plain) / (2 * square)
+            rows[row] = step * pulled + inverses[row] @ linear[row]
+        return np.ascontiguousarray(rows.T, np.float32)
+
+    @cached_property
+    def _prior(self) -> tuple[Doubles, Doubles]:
+        extended = np.pad(self.means.astype(np.float64), ((0, 0), (0, 1)), constant_values=1)
+        precisions = (_PRIOR_FRAMES * self.weights / self.weights.sum())[:, None] / self.variances
+        spreads = precisions.T @ np.pad(self.variances, ((0, 0), (0, 1)))
+        quadratic = [
+            (extended.T * column) @ extended + np.diag(spread)
+            for column, spread in zip(precisions.T, spreads, strict=True)
+        ]
+        return np.array(quadratic), (precisions * self.means).T @ extended

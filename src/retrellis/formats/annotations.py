@@ -1,0 +1,88 @@
+"""Words and phones with their exact times, from a file or a folder of labels in any format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from retrellis.errors import RetrellisError
+from retrellis.formats.ctm import read_ctm
+from retrellis.formats.eaf import read_eaf
+from retrellis.formats.framing import runs_to_intervals
+from retrellis.formats.htk import read_htk, read_mlf
+from retrellis.formats.intervals import Interval
+from retrellis.formats.label_folders import files_below, suffix_of
+from retrellis.formats.label_settings import LabelSettings
+from retrellis.formats.labels import FORMATS, guess_format, read_batches
+from retrellis.formats.streams import plain_file, without_gzip
+from retrellis.formats.textgrid import read_textgrid
+from retrellis.formats.timit import read_phn
+
+LABELS = "labels"  # the one tier of a format that has none
+Tiers = list[tuple[str, Sequence[Interval]]]  # by name, which may repeat
+
+
+class Annotation(NamedTuple):
+    id: str | int  # a position, in a format without ids
+    path: Path
+    tiers: Tiers
+
+    def named(self, name: str) -> list[Interval] | None:
+        """The intervals with a label, of the tiers that are called this, in any case."""
+        found = [own for tier, own in self.tiers if tier.strip().lower() == name.lower()]
+        stripped = (one._replace(label=one.label.strip()) for own in found for one in own)
+        return sorted(one for one in stripped if one.label) if found else None
+
+
+def _timit(path: Path, settings: LabelSettings) -> Tiers:
+    words = (path.with_suffix(suffix) for suffix in (".wrd", ".WRD"))
+    files = [("phones", path), *(("words", file) for file in words if file.is_file())][:2]
+    return [(name, read_phn(file, settings.sample_rate)) for name, file in files]
+
+
+# In order of preference, where several files have one name.
+_ONE_UTTERANCE: Mapping[str, Callable[[Path, LabelSettings], Tiers]] = {
+    ".textgrid": lambda path, _: [
+        (tier.name, tier.intervals) for tier in read_textgrid(path).tiers if not tier.is_points
+    ],
+    ".eaf": lambda path, _: [(tier.name, tier.intervals) for tier in read_eaf(path)],
+    ".phn": _timit,
+    ".rec": lambda path, _: [(LABELS, read_htk(path))],
+    ".lab": lambda path, _: [(LABELS, read_htk(path))],
+}
+_MANY_TIMED = {".ctm": read_ctm, ".mlf": read_mlf}
+_SUFFIXES = {suffix.lower() for one in FORMATS.values() for suffix in one.suffixes} | {".eaf"}
+
+
+def annotation_files(path: Path) -> dict[Path, str]:
+    """Each file to read, with its name below the folder and without its suffix."""
+    if not path.is_dir():
+        return {path: without_gzip(path).stem}
+    ranks = {suffix: rank for rank, suffix in enumerate(_ONE_UTTERANCE)}
+    files, taken = {}, set()
+    for file in sorted(files_below(path), key=lambda f: (ranks.get(suffix_of(f), len(ranks)), f)):
+        name = without_gzip(file).relative_to(path).with_suffix("").as_posix()
+        if suffix_of(file) in _SUFFIXES and not (name in taken and suffix_of(file) in ranks):
+            files[file] = name
+            taken.add(name)
+    return dict(sorted(files.items()))
+
+
+def read_annotations(path: Path, name: str, settings: LabelSettings) -> Iterator[Annotation]:
+    """Those in one file. `name` is the id, if the file holds one utterance."""
+    if (suffix := suffix_of(path)) in _ONE_UTTERANCE:
+        with plain_file(path) as file:
+            yield Annotation(name, path, _ONE_UTTERANCE[suffix](file, settings))
+    elif suffix in _MANY_TIMED:
+        with plain_file(path) as file:
+            yield from (
+                Annotation(id, path, [(LABELS, own)]) for id, own in _MANY_TIMED[suffix](file)
+            )
+    else:
+        position = 0
+        for batch in read_batches(path, guess_format(path), settings):
+            if batch.num_columns != 1:
+                raise RetrellisError(f"{path} has {batch.num_columns} columns of labels, not one")
+            for at, runs in enumerate(batch.utterances()):
+                id = position + at if batch.ids is None else batch.ids[at]
+                yield Annotation(id, path, [("phones", runs_to_intervals(runs, settings))])
+            position += len(batch)

@@ -1,0 +1,147 @@
+"""Which class scores each state of a phone, given the phones on either side of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+LEFT, RIGHT = 0, 1
+MAX_CONTEXT_PHONES = 500  # tables by pair of neighbours grow with the square of this
+
+Integers = NDArray[np.int64]
+
+
+class Unit(NamedTuple):
+    """A phone between any of these neighbours, and the classes of its states."""
+
+    phone: int
+    left: NDArray[np.bool_]  # (phones + 1,)
+    right: NDArray[np.bool_]
+    classes: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Tying:
+    """A decision tree for each state of each phone. A link is a node's number, or ~class.
+
+    The neighbour numbered `unknown` stands for garbage, and for one that may not be looked at.
+    """
+
+    roots: Integers  # (phones, states) links; phones may share them
+    nodes: Integers  # (nodes, 4) the side, the question, and the links for yes and for no
+    questions: NDArray[np.bool_]  # (questions, phones + 1) the neighbours that answer yes
+
+    @classmethod
+    def plain(cls, bases: ArrayLike, states: int) -> Self:
+        """No state depends on its context. Phones whose `bases` are equal share their classes."""
+        groups = np.unique(bases, return_inverse=True)[1]
+        roots = ~(groups[:, None] * states + np.arange(states))
+        return cls(roots, np.zeros((0, 4), np.int64), np.zeros((0, len(roots) + 1), bool))
+
+    @classmethod
+    def from_units(cls, units: Sequence[Unit], num_phones: int) -> Self:
+        """The first unit that fits a context has it; where none does, the phone's widest.
+
+        Every phone needs a unit, and the classes that are used are numbered anew, in their order.
+        """
+        nodes, questions, roots = list[list[int]](), list[NDArray[np.bool_]](), []
+
+        def link(table: Integers, side: int) -> int:
+            """To a chain of questions that tells the rows of `table` apart, then its columns."""
+            kinds, rows = np.unique(table, axis=0, return_inverse=True)
+            *others, rest = (link(kind, RIGHT) if side == LEFT else ~int(kind) for kind in kinds)
+            for number, yes in enumerate(others):
+                questions.append(rows == number)
+                nodes.append([side, len(questions) - 1, yes, rest])
+                rest = len(nodes) - 1
+            return rest
+
+        for phone in range(num_phones):
+            own = [unit for unit in units if unit.phone == phone]
+            widest = max(own, key=lambda unit: int(unit.left.sum()) * int(unit.right.sum()))
+            table = np.tile(widest.classes, (num_phones + 1, num_phones + 1, 1))
+            for unit in reversed(own):
+                table[np.ix_(unit.left, unit.right)] = unit.classes
+            roots.append([link(state, LEFT) for state in table.transpose(2, 0, 1)])
+        asked = np.array(questions, bool).reshape(-1, num_phones + 1)
+        tying = cls(np.array(roots), np.array(nodes, np.int64).reshape(-1, 4), asked)
+        used = np.unique(tying.members[2])
+        for links in (tying.roots, tying.nodes[:, 2:]):
+            links[links < 0] = ~np.searchsorted(used, ~links[links < 0])
+        return cls(tying.roots, tying.nodes, asked)
+
+    @property
+    def unknown(self) -> int:
+        return len(self.roots)
+
+    @property
+    def has_context(self) -> bool:
+        return bool(len(self.nodes))
+
+    @cached_property
+    def num_classes(self) -> int:
+        return int(~min(self.roots.min(), self.nodes[:, 2:].min(initial=0))) + 1
+
+    def equals(self, other: "Tying") -> bool:
+        pairs = zip(self.arrays().values(), other.arrays().values(), strict=True)
+        return all(np.array_equal(*pair) for pair in pairs)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"roots": self.roots, "nodes": self.nodes, "questions": self.questions}
+
+    def classes(self, left: ArrayLike, phones: ArrayLike, right: ArrayLike) -> Integers:
+        """(..., states), for phones and neighbours that broadcast together."""
+        before, own, after = np.broadcast_arrays(left, phones, right)
+        links = self.roots[own.ravel()]
+        neighbours = np.stack([before.ravel(), after.ravel()])
+        while (inner := np.nonzero(links >= 0))[0].size:
+            side, question, yes, no = self.nodes[links[inner]].T
+            links[inner] = np.where(self.questions[question, neighbours[side, inner[0]]], yes, no)
+        return ~links.reshape(*own.shape, -1)
+
+    def leaves(self, link: int) -> Iterator[int]:
+        waiting = [link]
+        while waiting:
+            if (link := waiting.pop()) < 0:
+                yield ~link
+            else:
+                waiting += self.nodes[link, 2:].tolist()
+
+    @cached_property
+    def members(self) -> tuple[Integers, Integers, Integers]:
+        """Every phone, state and class that go together, in the order of the phones."""
+        rows = [
+            (phone, state, leaf)
+            for (phone, state), link in np.ndenumerate(self.roots)
+            for leaf in sorted(set(self.leaves(int(link))))
+        ]
+        phones, states, classes = np.array(rows).T
+        return phones, states, classes
+
+    @cached_property
+    def owners(self) -> Integers:
+        """(classes,) the first phone that has each."""
+        phones, _, classes = self.members
+        return phones[np.unique(classes, return_index=True)[1]]
+
+    @cached_property
+    def bases(self) -> Integers:
+        """(phones + 1,) the first phone with the same trees."""
+        _, firsts, groups = np.unique(self.roots, axis=0, return_index=True, return_inverse=True)
+        return np.append(firsts[groups], self.unknown)
+
+    def units(self) -> Iterator[Unit]:
+        """Together they have each context of each phone once."""
+        everyone = np.arange(self.unknown + 1 if self.has_context else 1)
+        spread = self.unknown + 1
+        for phone in range(self.unknown):
+            table = self.classes(everyone[:, None], phone, everyone)
+            rows, lefts = np.unique(table, axis=0, return_inverse=True)
+            for number, row in enumerate(rows):
+                kinds, rights = np.unique(row, axis=0, return_inverse=True)
+                for kind, classes in enumerate(kinds.tolist()):
+                    sides = (np.resize(one, spread) for one in (lefts == number, rights == kind))
+                    yield Unit(phone, next(sides), next(sides), tuple(classes))
