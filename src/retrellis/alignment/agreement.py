@@ -1,10 +1,25 @@
 """How far two sets of boundaries agree."""
 
-from collections.abc import Iterator, Sequence
+import math
+import re
+import unicodedata
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from retrellis.formats.intervals import Interval
+
+TIERS = ("phones", "words")
+TOLERANCES_MS = (10, 20, 25, 50)
+_SILENCES = {"", "sil", "sp", "pau", "h#", "<eps>", "<sil>"}
+_SLACK_MS = 1e-6  # 0.07 - 0.05 is over 0.02 in floats
+
+Labels = Mapping[str, Sequence[Interval]]  # one recording's, by tier; either may be absent
+Figures = dict[str, float]
 
 
 def edge_errors(
@@ -20,3 +35,68 @@ def edge_errors(
             ):
                 yield at, partner.start - reference[at].start
                 yield at, partner.end - reference[at].end
+
+
+@lru_cache(2**16)
+def fold(label: str) -> str:
+    """Without case and stress. Empty for silence."""
+    label = unicodedata.normalize("NFC", label.strip().lower())
+    return "" if label in _SILENCES else re.sub(r"(?<=\D)[012]$", "", label)
+
+
+class Edges:
+    """Those of some reference intervals. One without a partner is a miss at every tolerance."""
+
+    def __init__(self, parts: Iterable["Edges"] = ()) -> None:
+        self.count, self.errors_ms = 0, array("d")
+        for part in parts:
+            self.count += part.count
+            self.errors_ms += part.errors_ms
+
+    def figures(self) -> Figures:
+        """Shares are percentages of all edges; the mean and the bias are of the paired ones."""
+        sizes = np.abs(self.errors_ms)
+        hits = {f"within_{ms}ms": int((sizes <= ms + _SLACK_MS).sum()) for ms in TOLERANCES_MS}
+        figures = {key: 100 * n / self.count for key, n in ({"paired": len(sizes)} | hits).items()}
+        if len(sizes):
+            figures["mean_ms"] = math.fsum(sizes) / len(sizes)
+            figures["bias_ms"] = float(np.median(self.errors_ms))
+        return {"edges": self.count} | {key: round(one, 1) for key, one in figures.items()}
+
+
+class Agreement:
+    """Gathers the errors of one recording after another."""
+
+    def __init__(self, phone_map: Mapping[str, str]) -> None:
+        self._exact = phone_map
+        self._folded = {fold(label): target for label, target in phone_map.items() if fold(label)}
+        self.phones = defaultdict[str, Edges](Edges)  # by the reference's label, once mapped
+        self._words = Edges()
+
+    def add(self, reference: Labels, aligned: Labels) -> None:
+        for tier in TIERS:
+            wanted, found = (self._spoken(side, tier) for side in (reference, aligned))
+            homes = [self.phones[one.label] if tier == "phones" else self._words for one in wanted]
+            for home in homes:
+                home.count += 2
+            folded = ([Interval(*one[:2], fold(one.label)) for one in x] for x in (wanted, found))
+            for at, error in edge_errors(*folded):
+                homes[at].errors_ms.append(1000 * error)
+
+    def by_tier(self) -> dict[str, Figures]:
+        """Those that the reference has."""
+        tiers = {"phones": Edges(self.phones.values()), "words": self._words}
+        return {name: edges.figures() for name, edges in tiers.items() if edges.count}
+
+    def by_class(self, classes: Mapping[str, Iterable[str]]) -> dict[str, Figures]:
+        merged = {name: Edges(self.phones[one] for one in own) for name, own in classes.items()}
+        return {name: edges.figures() for name, edges in merged.items() if edges.count}
+
+    def _spoken(self, labels: Labels, tier: str) -> list[Interval]:
+        intervals = labels.get(tier, ())
+        if tier == "phones" and self._exact:
+            intervals = [Interval(*one[:2], self._mapped(one.label)) for one in intervals]
+        return sorted((one for one in intervals if fold(one.label)), key=lambda one: one.start)
+
+    def _mapped(self, label: str) -> str:
+        return self._exact.get(label, self._folded.get(fold(label), label))

@@ -9,6 +9,7 @@ import click
 
 from retrellis import process
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
+from retrellis.cli.result_commands import score, show
 from retrellis.errors import RetrellisError, explain, is_out_of_memory
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ def labcat(arguments: tuple[str, ...]) -> None:
     main(list(arguments))
 
 
-for _command in (align, infer, import_quicknet, export_quicknet):
+for _command in (align, infer, import_quicknet, export_quicknet, show, score):
     cli.add_command(_command)
 
 

@@ -1,0 +1,241 @@
+import re
+import shutil
+import struct
+from xml.etree import ElementTree
+
+import in_process
+import numpy as np
+import pytest
+import soundfile
+from playwright.sync_api import sync_playwright
+from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, read_table
+
+from retrellis.alignment.tiers import Segment, Tiers
+from retrellis.alignment.trust import Verdict
+from retrellis.corpus.findings import Severity, note
+from retrellis.errors import RetrellisError
+from retrellis.experiment.dataset import Dataset
+from retrellis.experiment.job import Job
+from retrellis.experiment.plan import Plan
+from retrellis.experiment.reference import check_reference
+from retrellis.experiment.reporting import write_report
+from retrellis.experiment.scoring_boundaries import score
+from retrellis.experiment.showing import show
+from retrellis.formats.intervals import Interval
+from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid
+from retrellis.report.page import MOST_PICTURES, Report, UnknownWord, format_report
+from retrellis.report.picture import Picture
+from retrellis.report.spectrogram import SAMPLE_RATE, encode_mp3, spectrogram
+from retrellis.report.tallies import Tallies
+
+MARKUP = "<img src=x onerror=alert(1)>$\\frac$&"
+REFERENCE = ROOT / "demo/reference.ctm"
+FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
+# Notes the offset and length of what is played, and the length of all that was decoded.
+LISTEN = """window.played = [];
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function (when, offset, seconds) {
+  played.push([offset, seconds, this.buffer.duration]);
+  start.call(this, when, offset, seconds);
+};"""
+
+
+def plan_of(results, **changes):
+    plan = Plan.load(results.parent / "work/exp/plan.json")
+    return plan.model_copy(update={"config": plan.config.model_copy(update=changes)})
+
+
+def report(results, threads=1, **changes):
+    write_report(Job(plan_of(results, **changes), threads, {}, is_quiet=True))
+    return (results / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """With markup for a speaker and a word, a broken file, a long recording and a correction."""
+    folder = tmp_path_factory.mktemp("report")
+    corpus = copy_corpus(folder / "corpus", IDS[::8])
+    (corpus / MARKUP).mkdir()
+    shutil.copy(CORPUS / f"{IDS[1]}.flac", corpus / MARKUP / "1.flac")
+    said = (CORPUS / f"{IDS[1]}.lab").read_text()
+    (corpus / MARKUP / "1.lab").write_text(f"a<b>$\\frac$語x {said}")
+    (corpus / MARKUP / "2.wav").write_text("no sound")
+    (corpus / MARKUP / "2.lab").write_text("the")
+    parts = [soundfile.read(CORPUS / f"{id}.flac")[0] for id in IDS[2:7]]
+    soundfile.write(corpus / "talk.wav", np.concatenate([np.zeros(32000), *parts]), 16000)
+    end = 2 + sum(map(len, parts)) / 16000
+    words = " ".join((CORPUS / f"{id}.lab").read_text().strip() for id in IDS[2:7])
+    grid = TextGrid(0, end, [Tier("Ann", [Interval(2, end, words)])])
+    (corpus / "talk.TextGrid").write_text(format_textgrid(grid))
+    lines = REFERENCE.read_text().splitlines(keepends=True)
+    (folder / "fixed.ctm").write_text("".join(one for one in lines if one.startswith(IDS[0])))
+    return in_process.run(
+        corpus=corpus,
+        lexicon=LEXICON,
+        basedir=folder / "results",
+        schedule=QUICK,
+        max_rejected=0.5,
+        corrections=folder / "fixed.ctm",
+    )
+
+
+def long_id(results):
+    return read_table(results / "verdicts.tsv").set_index("recording").utterance["talk"]
+
+
+def test_the_page_is_always_the_same_and_names_no_folder(results):
+    page = report(results)
+    assert page == report(results, threads=2)
+    assert str(results.parents[1]) not in page
+    ranked = read_table(results / "verdicts.tsv").doubt
+    assert list(map(float, re.findall(r"doubt (\d+\.\d+)", page))) == pytest.approx(
+        ranked, abs=0.006
+    )
+    assert "of an utterance that runs from 2.00" in page
+
+
+def test_the_reference_leaves_out_what_was_corrected(results, tmp_path):
+    assert "1 of them were corrected" in report(results, reference=REFERENCE)
+    table = read_table(results / "agreement.tsv")
+    (tmp_path / "ids").write_text("\n".join(IDS[8::8]))
+    wanted = score(REFERENCE, results, id_list=tmp_path / "ids").tiers["phones"]
+    whole = table[table["class"] == "all"]
+    assert list(whole.iteration) == [0.0, 1.1] and dict(whole.iloc[-1][3:]) == wanted
+
+    assert "All were corrected" in report(results, reference=results.parents[1] / "fixed.ctm")
+    shutil.copy(results / "textgrids/talk.TextGrid", tmp_path)
+    report(results, reference=tmp_path)
+    assert read_table(results / "agreement.tsv").iloc[-1].mean_ms == 0
+    assert 'id="reference"' not in report(results) and not (results / "agreement.tsv").exists()
+
+
+def test_a_reference_is_checked(results, tmp_path):
+    def severities(path):
+        return [one.severity for one in check_reference(Dataset(plan_of(results, reference=path)))]
+
+    assert severities(None) == [] and severities(REFERENCE) == [Severity.NOTE]
+    (tmp_path / "x.ctm").write_text("nobody 1 0 0.1 a\n")
+    assert severities(tmp_path) == [Severity.ERROR]
+    (tmp_path / "talk.TextGrid").write_text("nonsense")
+    assert severities(tmp_path) == [Severity.ERROR, Severity.NOTE]
+
+
+def test_a_recording_that_is_gone_fails_only_show(results, tmp_path):
+    recording = results.parents[1] / "corpus/talk.wav"
+    recording.rename(tmp_path / "away")
+    try:
+        assert report(results).count("can no longer be shown") == 1
+        with pytest.raises(RetrellisError, match="can no longer be read"):
+            show(results, long_id(results), tmp_path / "a.svg")
+    finally:
+        (tmp_path / "away").rename(recording)
+
+
+def test_ready_made_features_are_drawn(trained, tmp_path):
+    names = {"features": "features.pfile", "labels": "labels.ilab", "phoneset": "phoneset.phset"}
+    files = {key: trained / name for key, name in names.items()}
+    own = in_process.run(**files, basedir=tmp_path, schedule=QUICK)
+    page = report(own, reference=trained / "labels.ilab")
+    assert page.count("<image") == MOST_PICTURES and "data-mp3=" not in page
+    assert "Utterances with a reference: 40" in page
+    assert show(own, "3", tmp_path / "a.html").image is not None
+
+
+def test_show(results, tmp_path):
+    work = results.parent / "work"
+    work.rename(tmp_path / "away")
+    try:
+        command("retrellis", "show", results, f"{MARKUP}/1", "a.png", cwd=tmp_path)
+    finally:
+        (tmp_path / "away").rename(work)
+    assert struct.unpack(">I", (tmp_path / "a.png").read_bytes()[16:20])[0] >= 1040
+    show(results, "1", tmp_path / "a.svg")
+    assert f"{MARKUP}/1" in ElementTree.parse(tmp_path / "a.svg").getroot().itertext()
+
+    part = show(results, long_id(results), tmp_path / "a.html", 5, 6)
+    samples = soundfile.read(results.parents[1] / "corpus/talk.wav", dtype="float32")[0]
+    assert np.array_equal(part.image, spectrogram(samples[80000:96000]))
+    with pytest.raises(RetrellisError, match=f"did you mean '{IDS[0]}'"):
+        show(results, f"{IDS[0]}x", tmp_path / "a.png")
+    with pytest.raises(RetrellisError, match="was left out"):
+        show(results, f"{MARKUP}/2", tmp_path / "a.png")
+    with pytest.raises(RetrellisError, match=r"runs from 2\.000"):
+        show(results, long_id(results), tmp_path / "a.png", 0, 1)
+
+
+def test_the_page_stays_under_20_mb():
+    text, tallies = '"' * 2000, Tallies()
+    noise = np.random.default_rng(0).normal(size=12 * SAMPLE_RATE).astype(np.float32)
+    words, phones = (
+        [Segment(n / rate, (n + 1) / rate, text, 0.5) for n in range(99 * rate)]
+        for rate in (10, 30)
+    )
+    picture = Picture(
+        text,
+        text,
+        Verdict(True, 9, text, 6, 7),
+        Tiers(words, phones, 99),
+        (0, 99),
+        0,
+        99,
+        spectrogram(noise),
+        text,
+        encode_mp3(noise),
+    )
+    for n in range(1000):
+        tallies.add(f"{n}{text}", Tiers([], [Segment(0, 1, f"{n}{text}", 1)], 1), True)
+    iteration = {"iteration": "1.1", "model": "gaussian", "labels_changed": 0.5}
+    summary = dict.fromkeys(("inputs", "aligned", "rejected", "doubtful", "corrected"), 10**6)
+    summary |= {"start": iteration, "iterations": [iteration] * 5000}
+    summary |= {"recognition": [{"iteration": "1", "error_rate": 0.25}]}
+    findings = [note(str(n), text, text) for n in range(1000)]
+    unknown, pictures = (
+        [UnknownWord(text, 1, text)] * 1000,
+        [picture.around_worst()] * MOST_PICTURES,
+    )
+    page = format_report(
+        Report(text, summary, [(text, text)] * 1000, findings, unknown, tallies, pictures, None)
+    )
+    assert len(pictures[0].tiers.phones) == 360 and len(page.encode()) < 20e6
+    assert page.count("has them all") == 7 and "Error rate, %" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="there is no chromium on PATH")
+def test_in_a_browser(results):
+    report(results, reference=REFERENCE)
+    url, trouble = (results / "report.html").as_uri(), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=FLAGS.split()
+        )
+        page = browser.new_page()
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda one: trouble.append(str(one)))
+        page.on(
+            "request", lambda one: one.url.startswith((url, "data:")) or trouble.append(one.url)
+        )
+        page.add_init_script(LISTEN)
+        page.goto(url)
+        assert not page.locator("img, .drawing b").count()
+        for part in ("#left-out", "#speakers", "#doubtful"):
+            assert MARKUP in page.inner_text(part)
+
+        def heard(count):
+            page.wait_for_function(f"() => played.length === {count}")
+            return page.evaluate("played.at(-1)")
+
+        table = read_table(results / "alignments.tsv").query("tier == 'words'")
+        word = table[table.utterance == IDS[8]].iloc[2]
+        whole = soundfile.info(CORPUS / f"{IDS[8]}.flac").duration
+        wanted = pytest.approx([word.start, word.end - word.start, whole], abs=2e-4)
+        card = page.locator("article", has_text=IDS[8])
+        card.locator(".words > svg").nth(2).click()
+        assert heard(1) == wanted
+        card.locator(".words > svg").nth(1).focus()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        assert heard(2) == wanted
+        card.locator("button").click()
+        assert heard(3) == pytest.approx([0, whole, whole], abs=2e-4)
+        browser.close()
+    assert not trouble

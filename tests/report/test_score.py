@@ -1,0 +1,115 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+from support import ROOT
+
+from retrellis.cli.main import cli
+from retrellis.errors import RetrellisError
+from retrellis.experiment.boundaries import pair
+from retrellis.experiment.scoring_boundaries import score
+from retrellis.formats.intervals import Interval
+from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid
+from retrellis.report.phone_classes import classify
+
+SAID = [(0.0, 0.05, "sil"), (0.05, 0.2, "K"), (0.2, 0.3, "AE1"), (0.3, 0.4, "T")]
+FOUND = [(0.07, 0.205, "k"), (0.205, 0.34, "ae")]  # errors of 20, 5, 5 and 40 ms, and T is lost
+
+
+def grid(path, **tiers):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    own = [Tier(name, [Interval(*one) for one in rows]) for name, rows in tiers.items()]
+    path.write_text(format_textgrid(TextGrid(0, 1, own)))
+    return path
+
+
+def text(path, content):
+    path.write_text(content)
+    return path
+
+
+@pytest.fixture
+def sides(tmp_path):
+    for id in ("a/01", "b/01"):
+        grid(tmp_path / f"ref/{id}.TextGrid", phones=SAID, words=[(0.05, 0.4, "Cat")])
+    grid(
+        tmp_path / "out/a/01.TextGrid", **{"A - phones": FOUND, "A - words": [(0.07, 0.34, "cat")]}
+    )
+    return tmp_path / "ref", tmp_path / "out"
+
+
+def test_figures_are_those_worked_out_on_paper(sides):
+    printed = json.loads(CliRunner().invoke(cli, ["score", *map(str, sides), "--json"]).output)
+    assert (printed["files"], printed["missing"], printed["missing_ids"]) == (2, 1, ["b/01"])
+    assert printed["phones"] == {
+        "edges": 12,
+        "paired": 33.3,
+        "within_10ms": 16.7,
+        "within_20ms": 25.0,
+        "within_25ms": 25.0,
+        "within_50ms": 33.3,
+        "mean_ms": 17.5,
+        "bias_ms": 12.5,
+    }
+    assert list(printed["words"].values()) == [4, 50, 0, 25, 25, 25, 40, -20]
+    assert {k: v["edges"] for k, v in printed["classes"].items()} == {"vowel": 4, "stop": 8}
+    assert "  b/01\n" in CliRunner().invoke(cli, ["score", *map(str, sides)]).output
+
+
+def test_a_list_a_phone_map_and_classes(sides, tmp_path):
+    found = score(
+        *sides,
+        id_list=text(tmp_path / "ids", "a/01\n"),
+        phone_map=text(tmp_path / "map", "t -\nae EH\ncat\n"),
+        classes=text(tmp_path / "classes", "front: eh iy\n"),
+    )
+    assert (found.files, found.tiers["phones"]["paired"], found.tiers["words"]["edges"]) == (
+        1,
+        100,
+        2,
+    )
+    assert {k: v["mean_ms"] for k, v in found.classes.items()} == {"front": 22.5, "other": 12.5}
+    with pytest.raises(RetrellisError, match="line 2"):
+        score(*sides, phone_map=text(tmp_path / "map", "t\naa aa aa\n"))
+
+
+def test_files_without_tiers_and_files_that_are_broken(sides, tmp_path):
+    ctm = text(tmp_path / "x.ctm", "a/01 1 0.05 0.35 cat\n")
+    assert list(score(ctm, sides[1]).tiers) == ["words"]
+    phn = text(tmp_path / "y.phn", "800 3200 k\n3200 4800 ae\n")
+    assert score(phn, sides[1] / "a/01.TextGrid").tiers["phones"]["mean_ms"] == 17.5
+    text(sides[1] / "a/01.TextGrid", "nonsense")
+    with pytest.raises(RetrellisError, match=r"01\.TextGrid"):
+        score(*sides)
+
+
+def test_results_score_as_their_textgrids_do(trained):
+    reference = ROOT / "demo/reference.ctm"
+    assert score(reference, trained) == score(reference, trained / "textgrids")
+    assert score(trained / "labels.ilab", trained).tiers["phones"]["within_10ms"] > 99
+
+
+@pytest.mark.parametrize(
+    ("ids", "others", "pairs"),
+    [
+        ("a/01 b/01", "x/b/01 x/a/01", {"a/01": "x/a/01", "b/01": "x/b/01"}),
+        ("01 02", "a/01 a/02 b/02", {"01": "a/01"}),
+        ("a/01", "b/01 a/02", {}),
+        ("a/01 b/01", "01", {}),
+        ("dr1/01", "speaker/01", {"dr1/01": "speaker/01"}),
+    ],
+)
+def test_pairing(ids, others, pairs):
+    assert pair(ids.split(), others.split()) == pairs
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("AH0 IY1", "T", "JH", "V HH", "NG", "Y R", "spn"),
+        ("y ˈaɪ ãː", "tʰ ɡ", "t͡ʃ dz", "ç ʃ", "ŋ n̩", "j ɹ", "spn ǃ"),
+        ("V @ {", "t_h J\\", "tS d_Z", "D j\\", "N J", "r\\ 5", "O\\"),
+    ],
+)
+def test_phone_classes(classes):
+    assert list(classify(" ".join(classes).split()).values()) == [one.split() for one in classes]
