@@ -3,7 +3,7 @@ BIN := .venv/bin
 PINS := envs/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 
-.PHONY: install demo test lint format docs
+.PHONY: install demo test test-cluster lint format docs
 
 install: .venv/installed
 
@@ -12,6 +12,11 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# A real Slurm and a real sshd on loopback. It needs Debian or Ubuntu, and root or sudo.
+test-cluster: .venv/installed-dev
+	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m cluster.daemons \
+		$(BIN)/python -m pytest --numprocesses 2 --dist loadfile tests/cluster
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ jobs: 200
 retries: 2
 latency-wait: 60
 default-resources: []
+# Otherwise a shell here would expand the `$` in paths and in `remote_env_script`.
+slurm-pass-command-as-script: true
 
 # squeue works where accounting is off too. The plugin waits longer by itself while nothing ends.
 slurm-status-command: squeue

@@ -27,9 +27,15 @@ from retrellis.experiment.validation import validate
 from retrellis.experiment.workflow import ERROR_PREFIX, workflow_folder
 from retrellis.files import mark_in_use
 
-_JOB = re.compile(r"Job \d+: (.+)")
+_JOB = re.compile(r"Job (?P<number>\d+): (?P<message>.+)")
+_RETRY = re.compile(r"Trying to restart job (\d+)")
+_SBATCH_ERROR = re.compile(r"sbatch: error: (.+?)(?:'\.)?$", re.MULTILINE)
+_SLURM_FAILURE = re.compile(
+    r"SLURM status is: '(\w+)'.*?\n +log: [^\n]*, ([^\n]+) \(check", re.DOTALL
+)
 _STEPS = re.compile(r"(\d+) of (\d+) steps")
-_LINES_KEPT = 30  # of Snakemake's own, in case it fails for a reason of its own
+_CLUSTER_PROFILES = ("slurm", "ssh")
+_LINES_KEPT, _LINES_SHOWN = 1000, 30  # of Snakemake's own, in case it fails for a reason of its own
 _PIPES: dict[str, Any] = {
     "stdout": subprocess.PIPE,
     "stderr": subprocess.PIPE,
@@ -72,8 +78,19 @@ class Launch:
         ) as process:
             lines = list(process.stdout or ())
         if process.returncode:
-            raise RetrellisError(_explain_failure(lines[-_LINES_KEPT:], layout, time.time()))
-        return [job[1] for job in map(_JOB.match, lines) if job]
+            raise RetrellisError(_explain_failure(lines, layout, time.time()))
+        return [job["message"] for job in map(_JOB.match, lines) if job]
+
+    def _placement(self, profiles: Path) -> list[str]:
+        """The options that say where jobs run."""
+        cores = ["--cores", self.cores]
+        if self.profile is None:
+            return cores
+        name = self.profile.removeprefix("profiles/").rstrip("/")
+        if name not in _CLUSTER_PROFILES or Path(self.profile, "config.yaml").exists():
+            return [*cores, "--profile", self.profile]
+        # This host's number of cores would limit every submitted job too.
+        return [*(() if self.cores == "all" else cores), "--profile", str(profiles / name)]
 
     @contextmanager
     def _snakemake(
@@ -88,14 +105,7 @@ class Launch:
             "--workflow-profile",
             str(folder / "profiles/default"),
         ]
-        if self.profile is not None:
-            ours = folder / "profiles" / self.profile.removeprefix("profiles/")
-            command += [
-                "--profile",
-                str(ours)
-                if ours.is_dir() and not Path(self.profile, "config.yaml").exists()
-                else self.profile,
-            ]
+        command += self._placement(folder / "profiles")
         is_interrupted = False
 
         def interrupt(*_: object) -> None:
@@ -113,7 +123,7 @@ class Launch:
             mark_in_use(file)
             json.dump(self.settings, file, default=str)
             file.flush()
-            command += ["--configfile", file.name, "--cores", self.cores, *self.options]
+            command += ["--configfile", file.name, *self.options]
             environment = os.environ | {lifetime.LAUNCHER: str(watched)}
             with subprocess.Popen(command, env=environment, pass_fds=[watched], **pipes) as process:
                 yield process
@@ -131,6 +141,7 @@ def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Seq
         TimeElapsedColumn(),
     )
     reports, chatter = list[str](), deque[str](maxlen=_LINES_KEPT)
+    messages: dict[str, str] = {}  # by job
 
     def relay(lines: Iterable[str]) -> None:
         for line in lines:
@@ -146,7 +157,10 @@ def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Seq
         for line in process.stderr:
             chatter.append(line)
             if job := _JOB.match(line):
-                display.update(task, description=job[1])
+                messages[job["number"]] = job["message"]
+                display.update(task, description=job["message"])
+            elif retry := _RETRY.match(line):
+                console.print(f"note: a job failed, and is tried again ({messages.get(retry[1])})")
             elif steps := _STEPS.match(line):
                 display.update(task, completed=int(steps[1]), total=int(steps[2]))
         relaying.join()
@@ -154,12 +168,22 @@ def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Seq
 
 
 def _explain_failure(chatter: Sequence[str], layout: Layout, started: float) -> str:
-    _, ours, refusal = "".join(chatter).partition(ERROR_PREFIX)
+    said = "".join(chatter)
+    _, ours, refusal = said.partition(ERROR_PREFIX)
     if ours:
         return refusal.strip()
     has_started = layout.plan.exists() and layout.plan.stat().st_mtime >= started
-    logs = Path(".snakemake/log")
-    return (failures(layout) if has_started else "") or (
-        f"{''.join(chatter)}\nThe run stopped; the same command resumes it. "
-        f"The jobs' logs are in {layout.logs}, and Snakemake's in {logs}"
+    causes = [failures(layout)] if has_started else []
+    if errors := dict.fromkeys(_SBATCH_ERROR.findall(said)):
+        advice = "The settings `slurm` and `job_cores` say what jobs ask for."
+        causes += ["Slurm refused a job:", *(f"  {one}" for one in errors), advice]
+    elif not any(causes) and (failed := _SLURM_FAILURE.findall(said)):  # before our script began
+        state, log = failed[-1]
+        causes.append(f"Slurm gives a job's state as {state}.")
+        with suppress(OSError):  # it has none if it never left the queue
+            lines = Path(log).read_text(errors="replace").splitlines()
+            causes += [*lines[-_LINES_SHOWN:], f"Its log is {log}"]
+    return "\n".join(filter(None, causes)) or (
+        f"{''.join([*chatter][-_LINES_SHOWN:])}\nThe run stopped; the same command resumes it. "
+        f"The jobs' logs are in {layout.logs}, and Snakemake's in {Path('.snakemake/log')}"
     )

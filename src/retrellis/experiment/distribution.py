@@ -1,5 +1,7 @@
 """The settings that say where jobs run. None of them changes a result."""
 
+import ast
+import re
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -8,8 +10,27 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from retrellis.experiment.inputs import Listed, UserPath, setting
 
 
+def _from_text(value: object) -> object:
+    """One line of hosts, or SPRAAK's Python list, which YAML cuts at every comma."""
+    if (
+        isinstance(value, list)
+        and str(next(iter(value), "")).startswith("(")
+        and all(isinstance(one, str) for one in value)
+    ):
+        value = f"[{', '.join(value)}]"
+    if not isinstance(value, str):
+        return value
+    if not value.startswith("["):
+        return re.findall(r"[^,\s]+", value)
+    try:
+        return ast.literal_eval(value)
+    except (SyntaxError, ValueError):
+        raise ValueError('it should be pairs, such as [(None, 2), ("node1", 8)]') from None
+
+
 def _pairs(value: object) -> object:
     """A host may be a pair as in SPRAAK, an entry of a mapping, NAME:SLOTS, or a name."""
+    value = _from_text(value)
     entries = list(value.items()) if isinstance(value, Mapping) else value
     if not isinstance(entries, list | tuple):
         return value
@@ -43,6 +64,7 @@ class Slurm(BaseModel):
         None, "Every job's time limit. By default it follows from the job's size.", ge=1
     )
     max_minutes: int | None = setting(None, "No job asks for longer, even on a retry.", ge=1)
+    max_megabytes: int | None = setting(None, "No job asks for more memory.", ge=1)
 
 
 class Distribution(BaseModel):
@@ -57,7 +79,9 @@ class Distribution(BaseModel):
         (), "For the profile `ssh`: pairs of a host, or `null` for this one, and its slots.",
         "hosts", "host_info",
     )  # fmt: skip
-    ssh_command: str = setting("ssh -o BatchMode=yes", "How the profile `ssh` reaches a host.")
+    ssh_command: str = setting(
+        "ssh -o BatchMode=yes -o ConnectTimeout=20", "How the profile `ssh` reaches a host."
+    )
     slurm: Slurm = setting(Slurm(), "For the profile `slurm`.")
     job_cores: int = setting(8, "The most cores that a submitted job asks for.", ge=1)
     remote_env_script: str | None = setting(

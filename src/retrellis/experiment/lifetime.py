@@ -18,11 +18,11 @@ from retrellis.errors import RetrellisError
 
 RUN = "RETRELLIS_RUN"  # in a job's environment: the run that started it
 LAUNCHER = "RETRELLIS_LAUNCHER"  # in Snakemake's: a pipe that the launcher holds open
-HOSTS = "RETRELLIS_HOSTS"  # in the submit command's: what it needs, by each experiment's logs
 
 _STOPPING = "stopping"
 _PATIENCE, _PATIENCE_IF_STOPPING = 0.5, 60.0  # seconds
 _LOCAL_PAUSE, _REMOTE_PAUSE = 0.1, 2.0
+_GRACE = 10.0  # for cancelling jobs; then the Slurm executor would sleep for up to 3 minutes
 
 _held: list[TextIO] = []
 
@@ -46,13 +46,23 @@ def follow_launcher() -> None:
     """Once the launcher ends, or asks, stop as after Ctrl-C, which cancels submitted jobs too."""
 
     def wait(pipe: int) -> None:
-        os.read(pipe, 1)
+        if not os.read(pipe, 1):  # it is gone, and a failed write would prevent the cancelling
+            for stream in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         for lock in _held:
             with suppress(OSError):
                 _write(lock, _STOPPING)
         os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(_GRACE)
+        os._exit(1)
+
+    def interrupt_once(*_: object) -> None:
+        """Ctrl-C comes from the terminal too, and a second would break off the cancelling."""
+        signal.signal(signal.SIGINT, lambda *_: None)
+        raise KeyboardInterrupt
 
     if pipe := os.environ.pop(LAUNCHER, None):
+        signal.signal(signal.SIGINT, interrupt_once)
         threading.Thread(target=wait, args=[int(pipe)], daemon=True).start()
 
 
@@ -75,9 +85,10 @@ def follow_run(path: Path, note: Path | None = None) -> None:
         os._exit(1)
 
     if run := os.environ.get(RUN):
-        threading.Thread(
-            target=wait, args=[run.split()[0] == socket.gethostname()], daemon=True
-        ).start()
+        is_local = run.split()[0] == socket.gethostname()
+        if is_over(is_local):  # a job may wait in a queue for longer than its run lasts
+            os._exit(1)
+        threading.Thread(target=wait, args=[is_local], daemon=True).start()
 
 
 def _try_lock(lock: TextIO, kind: int) -> bool:
@@ -91,3 +102,4 @@ def _write(lock: TextIO, text: str) -> None:
     lock.truncate(0)
     lock.write(text)
     lock.flush()
+    os.fsync(lock)  # or other hosts would not see it yet

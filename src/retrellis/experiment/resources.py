@@ -1,18 +1,25 @@
 """What each job asks for, and whether it may leave this host."""
 
-import shutil
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from retrellis.errors import RetrellisError
+from retrellis.experiment.naming import Iteration
 from retrellis.experiment.plan import Plan
+from retrellis.formats.model_header import read_header
 from retrellis.models.steps import NetworkStep
+from retrellis.models.table import MODEL_TYPES
 
 Kind = Literal["small", "check", "features", "start", "train", "align", "recognise", "infer"]
 Wildcards = Mapping[str, str]
 
 LOCAL_THREADS = 16
 _SHARDED = ("features", "align", "infer")
+_WITH_MODELS = ("start", "train", "align", "recognise", "infer")
 _TRAINING_HOURS = 1.5  # about what `max_frames` lets an iteration see, by default
 # Megabytes and minutes: a base, and for the minutes more for each hour of the job's speech.
 _COSTS: dict[Kind, tuple[int, int, int]] = {
@@ -29,10 +36,12 @@ _MEGABYTES_AN_HOUR = 1200  # of each block that is in memory
 
 
 class Resources:
-    def __init__(self, plan: Plan, submits_jobs: Callable[[], bool]) -> None:
-        self._plan, self._config, self._submits_jobs = plan, plan.config, submits_jobs
-        device = plan.config.device  # importing torch to ask it would cost every start a second
-        self._has_gpu = device != "cpu" and (device != "auto" or bool(shutil.which("nvidia-smi")))
+    def __init__(
+        self, plan: Plan, submits_jobs: Callable[[], bool], default: Callable[[str], Any]
+    ) -> None:
+        """`default` gives one of Snakemake's default resources, if it is set."""
+        self._plan, self._config = plan, plan.config
+        self._submits_jobs, self._default = submits_jobs, default
         self._longest = max((block.seconds for block in plan.blocks), default=0) / 3600
 
     def stays_here(self, kind: Kind) -> bool:
@@ -40,6 +49,7 @@ class Resources:
         config, plan, layout = self._config, self._plan, self._plan.layout
         sources = [plan.source, *plan.sets.values()]
         needed = [Path.cwd(), config.basedir, layout.shared_scratch, layout.progress]
+        needed += [Path(sys.prefix), Path(__file__)]
         needed += [
             path
             for one in sources
@@ -67,7 +77,9 @@ class Resources:
 
         def memory(wildcards: Wildcards, attempt: int, threads: int) -> int:
             in_memory = min(self._hours(kind, wildcards), threads * self._longest)
-            return attempt * int(megabytes + _MEGABYTES_AN_HOUR * max(in_memory, self._longest))
+            first = megabytes + _MEGABYTES_AN_HOUR * max(in_memory, self._longest)
+            wanted = int(first * (attempt + 1) / 2)  # a small corpus stays within 4 GB
+            return min(wanted, slurm.max_megabytes or wanted)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
             wanted = attempt * (
@@ -75,11 +87,13 @@ class Resources:
             )
             return min(wanted, slurm.max_minutes or wanted)
 
-        def partition(wildcards: Wildcards) -> str | None:
-            return (self._gpus(kind, wildcards) and slurm.gpu_partition) or slurm.partition
+        def partition(wildcards: Wildcards, **context: Any) -> str | None:
+            own = (self._gpus(kind, wildcards) and slurm.gpu_partition) or slurm.partition
+            default = self._default("slurm_partition")
+            return own or (default and default.evaluate(wildcards, **context).value)
 
         resources: dict[str, object] = {"mem_mb": memory, "runtime": runtime}
-        if kind in ("train", "align", "recognise", "infer"):
+        if self._config.device.startswith("cuda") and kind in _WITH_MODELS:
             resources["gpu"] = lambda wildcards: self._gpus(kind, wildcards)
         if slurm.partition or slurm.gpu_partition:
             resources["slurm_partition"] = partition
@@ -103,13 +117,23 @@ class Resources:
         return min(hours, _TRAINING_HOURS) if kind in ("start", "recognise") else hours
 
     def _gpus(self, kind: Kind, wildcards: Wildcards) -> int:
-        """One for a job that runs a network, if there is CUDA to ask for."""
-        major = int(wildcards.get("major", len(self._config.schedule)))
-        is_network = (
-            isinstance(self._config.step(major), NetworkStep)
-            if major
-            else self._config.model is not None
-        )
+        """One for a job that loads a network. `auto` cannot know what other hosts have."""
+        config = self._config
+        if not config.device.startswith("cuda") or kind not in _WITH_MODELS:
+            return 0
+        majors = {0 if kind == "start" else int(wildcards.get("major", len(config.schedule)))}
+        if kind == "train":  # it also loads the saved model, and the one before its own
+            majors |= {0, int(self._plan.previous(Iteration.of(wildcards)).major)}
         return int(
-            self._has_gpu and is_network and kind not in ("small", "check", "features", "start")
+            any(
+                isinstance(config.step(major), NetworkStep) if major else self._saved_is_network
+                for major in majors
+            )
         )
+
+    @cached_property
+    def _saved_is_network(self) -> bool:
+        with suppress(OSError, RetrellisError):  # another host may lack the file
+            members = read_header(self._config.model)["members"] if self._config.model else ()
+            return any(issubclass(MODEL_TYPES[one["model"]].step, NetworkStep) for one in members)
+        return False

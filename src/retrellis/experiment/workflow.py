@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from retrellis.errors import RetrellisError, explain
-from retrellis.experiment import lifetime, tidying
+from retrellis.experiment import lifetime, submission, tidying
 from retrellis.experiment.closing import closing_lines, failures
 from retrellis.experiment.config import Config
 from retrellis.experiment.drafting import Draft
@@ -32,9 +32,7 @@ from retrellis.files import write_text
 from retrellis.process import ONE_THREAD_EACH
 
 ERROR_PREFIX = "retrellis: "
-PYTHON = "RETRELLIS_PYTHON"  # in the environment, for the profile `ssh`
 _OWN_INPUTS = {"corpus", "features", "lexicon", "labels", "model"}  # with any, it is not the demo
-_EXECUTABLE = sys.executable
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -74,6 +72,7 @@ class Experiment:
     def __init__(self, settings: Mapping[str, Any], workflow: Any) -> None:
         """A job on another host parses the Snakefile again; it takes the main process's plan."""
         self._workflow, self._draft = workflow, None
+        self._relay: submission.Relay | None = None
         is_module = not workflow.modifier.is_main_snakefile()
         has_own = {ALIASES.get(key, key) for key in settings} & _OWN_INPUTS
         with exit_on_error():
@@ -87,8 +86,15 @@ class Experiment:
                 self._draft = prepare(validate(settings))
             self.plan = self._draft.plan if self._draft else Plan.load(Layout(parse(settings)).plan)
         self.config, self.layout = self.plan.config, self.plan.layout
+        if workflow.remote_exec:  # this Snakemake would delete the outputs of a later run
+            lifetime.follow_run(self.layout.lock)
+            submission.quote_executable()
         self.stamps = make_stamps(self.plan)
-        self.resources = Resources(self.plan, lambda: not self._draft or workflow.non_local_exec)
+        self.resources = Resources(
+            self.plan,
+            lambda: not self._draft or workflow.non_local_exec,
+            lambda name: workflow.resource_settings._parsed_default_resources.get(name),
+        )
         self._uses_conda = any(
             one.name == "CONDA" for one in workflow.deployment_settings.deployment_method
         )
@@ -97,17 +103,16 @@ class Experiment:
 
     def command(self, script: str, *wildcards: str) -> str:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
-        python = "python" if self._uses_conda else _EXECUTABLE
+        python = "python" if self._uses_conda else submission.EXECUTABLE
         words = [python, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
         variables = ONE_THREAD_EACH | (
             {"PYTHONPATH": str(self.layout.library)} if self._uses_conda else {}
         )
         assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
-        start = (
-            " ".join([*assignments, shlex.join(map(str, words))])
-            .replace("{", "{{")
-            .replace("}", "}}")
-        )
+        start = " ".join([*assignments, shlex.join(map(str, words))])
+        if self._workflow.remote_exec and "SLURM_JOB_ID" in os.environ:
+            start += f" >> {shlex.quote(str(submission.reports_file(self.layout)))}"
+        start = start.replace("{", "{{").replace("}", "}}")
         values = [f"{name}={{wildcards.{name}:q}}" for name in wildcards]
         return " ".join([start, "{threads} {log:q}", *values, "2> {log:q}"])
 
@@ -132,23 +137,8 @@ class Experiment:
     def _prepare_jobs(self) -> None:
         workflow, config = self._workflow, self.config
         if workflow.non_local_exec:
-            os.environ[PYTHON] = _EXECUTABLE
-            sys.executable = shlex.quote(_EXECUTABLE)  # Snakemake puts it in scripts without quotes
-            is_ssh = PYTHON in (getattr(workflow.executor_settings, "submit_cmd", None) or "")
-            if is_ssh and not config.hosts:
-                raise RetrellisError(
-                    "the profile ssh needs `hosts`, such as [[null, 2], [node1, 8]]"
-                )
-            layout, known = self.layout, json.loads(os.environ.get(lifetime.HOSTS, "{}"))
-            known[str(layout.logs)] = {
-                "hosts": config.hosts,
-                "ssh": config.ssh_command,
-                "setup": config.remote_setup,
-            }
-            known[str(layout.logs)] |= {"lock": layout.lock, "slots": layout.work.parent / ".slots"}
-            os.environ[lifetime.HOSTS] = json.dumps(known, default=str)
-            if config.remote_env_script and not is_ssh:
-                workflow.remote_execution_settings.precommand = config.remote_setup
+            submission.arrange(config, workflow)
+            self._relay = submission.Relay(submission.reports_file(self.layout))
         elif config.hosts:
             print("note: hosts has no effect without --profile ssh", flush=True)
         if self._uses_conda:  # the environment has all that jobs need but this package
@@ -159,6 +149,8 @@ class Experiment:
 
     def succeed(self) -> None:
         """Say how it ended, unless only an earlier target, such as `check`, was asked for."""
+        if self._relay:
+            self._relay.catch_up()
         with suppress(FileNotFoundError):
             made = (
                 self.layout.published,
