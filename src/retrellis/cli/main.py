@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from retrellis import process
+from retrellis.cli.kaldi_command import export_kaldi
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
 from retrellis.cli.result_commands import score, show
 from retrellis.errors import RetrellisError, explain, is_out_of_memory
@@ -155,7 +156,7 @@ def labcat(arguments: tuple[str, ...]) -> None:
     main(list(arguments))
 
 
-for _command in (align, infer, import_quicknet, export_quicknet, show, score):
+for _command in (align, infer, import_quicknet, export_quicknet, export_kaldi, show, score):
     cli.add_command(_command)
 
 

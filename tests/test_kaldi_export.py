@@ -1,0 +1,213 @@
+"""`export-kaldi`. Its files are read here by Kaldi's rules, so Kaldi itself is not needed."""
+
+import gzip
+import math
+import re
+from collections import defaultdict
+from dataclasses import replace
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from support import GOLDEN
+
+import retrellis
+from retrellis.alignment.habits import Habits
+from retrellis.alignment.joining import Joining
+from retrellis.alignment.kaldi_export import export_for_kaldi
+from retrellis.alignment.scoring import ScoreModel, ScoreOptions
+from retrellis.cli.main import cli
+from retrellis.corpus.lexicon import Lexicon, entries_from
+from retrellis.errors import RetrellisError
+from retrellis.formats.arpa_words import read_arpa_words
+from retrellis.formats.kaldi_lang import disambiguate
+from retrellis.hmm.tying import Tying, Unit
+
+MODEL = GOLDEN / "version1/model.safetensors"
+PHONES = ("sil", "a0", "a1", "b", "spn")
+SHARED = Tying.plain([0, 1, 1, 2, 3], 2)
+ROWS = [("a", ["a0"], 1), ("a", ["a1"], 1), ("ab", ["a0", "b"], 1), ("eh", ["a0"], 1)]
+ARPA = (
+    "\\1-grams:\nis quoted\n\\data\\\nngram 1=3\n\n\\1-grams:\n-1 <s> 0\n-1\tÉ\n-1 A\n\n\\end\\\n"
+)
+
+
+@pytest.fixture(scope="module")
+def made_up():
+    """Makes an aligner with these phones and words. Its scorer is never run."""
+    saved = retrellis.load(MODEL)
+
+    def make(tying=SHARED, joining=None, phoneset=PHONES, **changes):
+        spec = {"phoneset": phoneset, "silence": 0, "joining": joining, "guesses": False}
+        return replace(
+            saved,
+            spec=type(saved.spec)(**saved.spec.model_dump() | spec | {"pause_weight": 0.5}),
+            tying=tying,
+            **{"class_frames": np.ones(tying.num_classes), "lexicon": Lexicon(entries_from(ROWS))}
+            | changes,
+        )
+
+    return make
+
+
+def random_trees():
+    rng, units = np.random.default_rng(0), []
+    for phone, _ in product(range(len(PHONES)), range(4)):
+        left, right = rng.random((2, len(PHONES) + 1)) < 0.6
+        units.append(Unit(phone, left, right, (2 * len(units), 2 * len(units) + 1)))
+    tying = Tying.from_units(units, len(PHONES))
+    return Tying(tying.roots[[0, 1, 1, 3, 4]], tying.nodes, tying.questions)
+
+
+def evaluate(tokens, event):
+    """The answer of the event map that `tokens` start with, which is read to its end."""
+    kind = next(tokens)
+    if kind in ("NULL", "CE"):
+        return int(next(tokens)) if kind == "CE" else None
+    value = event[int(next(tokens))]
+    if kind == "TE":
+        size, choice, brackets = int(next(tokens)), value, "()"
+    else:
+        assert (kind, next(tokens)) == ("SE", "[")
+        size, choice, brackets = 2, str(value) not in list(iter(tokens.__next__, "]")), "{}"
+    assert next(tokens) == brackets[0]
+    answers = [evaluate(tokens, event) for _ in range(size)]
+    assert next(tokens) == brackets[1]
+    return answers[choice]
+
+
+def pdfs(files):
+    """By left, phone, right and state. The phone -1 lies beyond the sentence."""
+    tokens, sides = files["tree"].split(), range(-1, len(PHONES))
+    assert " ".join(tokens[:4]) == "ContextDependency 3 1 ToPdf"
+    assert tokens[-1] == "EndContextDependency"
+    found = {
+        (*window, state): evaluate(iter(tokens[4:]), [*(phone + 1 for phone in window), state])
+        for *window, state in product(sides, sides[1:], sides, range(2))
+    }
+    triples = re.findall(r"^(\d+) (\d+) (\d+)$", files["final.mdl"], re.MULTILINE)
+    listed = [tuple(map(int, triple)) for triple in triples]
+    assert listed == sorted(listed) and f"<Triples> {len(listed)}\n" in files["final.mdl"]
+    assert {(phone + 1, state, pdf) for (_, phone, _, state), pdf in found.items()} <= set(listed)
+    assert files["final.mdl"].count(" -0.693") == 2 * len(listed)
+    return found
+
+
+def readings(files, spoken):
+    """The words that the lexicon makes of these symbols, and their weight."""
+    *arcs, [final] = map(str.split, files["L_disambig.txt"].splitlines())
+    for column, name in ((2, "phones.txt"), (3, "words.txt")):
+        assert {arc[column] for arc in arcs} <= set(files[name].split()[::2])
+    leaving, found = defaultdict(list), {}
+    for source, *arc in arcs:
+        leaving[source].append(arc)
+    waiting = [(arcs[0][0], spoken.split(), "", 1.0)]
+    while waiting:
+        state, rest, words, weight = waiting.pop()
+        if state == final and not rest:
+            found[words.replace("<eps> ", "").strip()] = round(weight, 4)
+        for target, symbol, word, *cost in leaving[state]:
+            if symbol in ("<eps>", *rest[:1]):
+                after = weight * math.exp(-sum(map(float, cost)))
+                waiting.append((target, rest[symbol != "<eps>" :], f"{words}{word} ", after))
+    return found
+
+
+@pytest.mark.parametrize("context", [(), ("b", "a1")])
+def test_the_tree_gives_our_classes(made_up, context):
+    joining = Joining.optional("sil").model_copy(update={"context": context})
+    aligner = made_up(random_trees(), joining)
+    (first, last), bases = aligner.states.outside, aligner.tying.bases
+    for (left, phone, right, state), pdf in pdfs(export_for_kaldi(aligner, {}, None).files).items():
+        left, right = bases[first if left < 0 else left], bases[last if right < 0 else right]
+        assert pdf == aligner.tying.classes(left, phone, right)[state]
+
+
+def test_without_trees_phones_that_share_classes_have_the_columns_of_infer(made_up):
+    aligner = made_up()
+    columns = ScoreModel(aligner, ScoreOptions()).columns
+    export = export_for_kaldi(aligner, {}, None)
+    assert export.num_pdfs == len(columns) > SHARED.num_classes
+    for (_, phone, _, state), pdf in pdfs(export.files).items():
+        assert columns[pdf] == f"{PHONES[phone]}#{state}"
+
+
+def test_no_marked_pronunciation_equals_or_begins_another():
+    rng = np.random.default_rng(0)
+    spellings = [tuple(rng.choice(list("abcd"), rng.integers(1, 6))) for _ in range(80)]
+    numbers = disambiguate(spellings)
+    marked = [(*one, n) if n else one for one, n in zip(spellings, numbers, strict=True)]
+    assert not any(one == other[: len(one)] for one, other in permutations(marked, 2))
+    for one, number in zip(spellings, numbers, strict=True):
+        assert bool(number) == (sum(other[: len(one)] == one for other in spellings) > 1)
+
+
+def test_the_lexicon_has_learnt_probabilities_and_optional_silence(made_up):
+    habits = Habits(pronunciations={"a": [(("a0",), 1), (("a1",), 0.25)]}, pause=0.1)
+    aligner = made_up(habits=habits)
+    files = export_for_kaldi(aligner, entries_from(ROWS), None).files
+    assert readings(files, "a0 #1 a0 #2 a0 b") == {"a eh ab": 1}
+    assert readings(files, "sil a1 #0 a0 b sil") == {"a #0 ab": 0.0025}
+    assert readings(files, "a0") == {}
+    symbols = files["phones.txt"].split()[::2]
+    assert [symbols[int(n)] for n in files["disambig.int"].split()] == ["#0", "#1", "#2"]
+    files = export_for_kaldi(aligner, entries_from([("a", ["b"], 0.5)]), None).files
+    assert readings(files, "b") == {"a": 0.5} and readings(files, "a1") == {}
+
+
+def test_a_sil_word_starts_and_ends_every_sentence(made_up):
+    aligner = made_up(joining=Joining.optional("sil").model_copy(update={"sil_word": "<sil>"}))
+    files = export_for_kaldi(aligner, entries_from([("<sil>", ["sil"], 1)]), None).files
+    assert readings(files, "sil a1 sil a1 a1 #0 sil") == {"a a a #0": 1}
+    assert readings(files, "sil a1") == readings(files, "a1 sil") == {}
+
+
+def test_words_that_cannot_be_said_or_named_are_left_out(made_up):
+    rows = [("#1", ["a0"], 1), ("a a", ["a0"], 1), ("x", ["x"], 1), ("y", ["spn"], 1)]
+    aligner = made_up(class_frames=np.array([1, 1, 1, 1, 0, 0, 1, 1]))  # b was never heard
+    export = export_for_kaldi(aligner, entries_from(rows), None)
+    assert set(export.left_out) == {"#1", "a a", "ab", "x", "y"} and export.num_words == 2
+
+
+def test_what_kaldi_cannot_express_is_refused(made_up):
+    within = Joining.optional("sil").model_copy(update={"cross_word": False})
+    for aligner, message in (
+        (made_up(lexicon=None), "without words"),
+        (made_up(lexicon=Lexicon({})), "no words to export"),
+        (made_up(random_trees(), within), "cross_word=no"),
+        (made_up(phoneset=(*PHONES[:-1], "#1")), "phone named '#1'"),
+    ):
+        with pytest.raises(RetrellisError, match=message):
+            export_for_kaldi(aligner, {}, None)
+    assert export_for_kaldi(made_up(joining=within), {}, None).num_words == 3
+    assert export_for_kaldi(made_up(lexicon=None), entries_from(ROWS), None).num_words == 3
+
+
+def test_the_words_of_an_arpa_model(tmp_path):
+    path, packed = tmp_path / "lm", gzip.compress(ARPA.encode())
+    for data in (ARPA.encode(), packed):
+        path.write_bytes(data)
+        assert read_arpa_words(path) == ["<s>", "É", "A"]
+    for data, message in ((ARPA.encode("cp1252"), "UTF-8"), (packed[:30], "unpack"), (b"", "ARPA")):
+        path.write_bytes(data)
+        with pytest.raises(RetrellisError, match=message):
+            read_arpa_words(path)
+
+
+def test_the_command_spells_words_as_the_language_model_does_and_keeps_its_inputs(tmp_path):
+    def export(*options):
+        arguments = map(str, ["export-kaldi", MODEL, tmp_path, *options])
+        return CliRunner().invoke(cli, list(arguments), catch_exceptions=False).output
+
+    line = f"é {retrellis.load(MODEL).spec.phoneset[1]}\n"
+    (arpa := tmp_path / "lm").write_text(ARPA)
+    (lexicon := tmp_path / "words.txt").write_text(line)
+    with pytest.raises(RetrellisError, match="would replace the input"):
+        export("--lexicon", lexicon)
+    assert lexicon.read_text() == line and not (tmp_path / "tree").exists()
+    assert "Exported 2 words" in export("--arpa", arpa, "--lexicon", lexicon.rename(tmp_path / "l"))
+    assert lexicon.read_text().split()[::2] == ["<eps>", "A", "É", "#0", "<s>", "</s>"]
+    (tmp_path / "l").write_text(f"{line}bare\n")
+    with pytest.raises(RetrellisError, match=r"line 2.*no phones"):
+        export("--lexicon", tmp_path / "l")
