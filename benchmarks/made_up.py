@@ -34,4 +34,6 @@ def as_aligner(network: Tdnn) -> Aligner:
         per_speaker=False,
         directions=[],
     )
-    return Aligner(spec, None, [Member(STEP, network)], np.ones(CLASSES, np.int64), [])
+    return Aligner(
+        spec, None, [Member(STEP, network)], np.ones(CLASSES, np.int64), [], spec.plain_tying()
+    )

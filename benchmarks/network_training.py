@@ -47,7 +47,7 @@ def main() -> None:
     targets = random.integers(CLASSES, size=features.shape[:2])
     examples = [Example(Input(one), wanted) for one, wanted in zip(features, targets, strict=True)]
     counts, projection = np.bincount(targets.ravel()), np.eye(WIDTH, dtype=np.float32)
-    data = TrainingSet([lambda: examples], counts, projection, seed=0)
+    data = TrainingSet([lambda: examples], counts, np.arange(CLASSES), projection, seed=0)
     for runtime in (Runtime("cpu", "float32"), Runtime("cpu", "bfloat16")):
         plain = product_rate(getattr(torch, runtime.precision))
         print(f"{runtime.precision}: a plain product runs at {plain:.0f} GFLOP/s on one core")

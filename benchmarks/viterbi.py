@@ -14,6 +14,7 @@ import numpy as np
 from measure import measure, peer_environment
 
 from retrellis.alignment.model_file import load
+from retrellis.alignment.wording import Wording
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.plan import Plan
 from retrellis.formats.kaldi_ark import ArkWriter, read_ark
@@ -48,14 +49,13 @@ def write_inputs(results: Path, folder: Path) -> tuple[dict[str, Graph], int]:
             items = dataset.items(block)
             scores = compute_outputs(aligner, dataset.inputs(block, items), aligner.chunking)
             for item, matrix in zip(items, scores, strict=True):
-                graph = expand(
-                    aligner.spec.graph(item.words or [], aligner.lexicon), aligner.topology
-                )
+                wanted = Wording(aligner.spec, aligner.lexicon).graph(item.words or [])
+                graph = expand(*aligner.states.in_context(wanted))
                 if graph.classes.max() < matrix.shape[1]:  # it has no garbage
                     graphs[key := f"u{len(graphs):06}"] = graph
                     ArkWriter(ark).write(key, matrix / np.float32(ACOUSTIC_SCALE))
                     fsts.write(f"{key} \n{''.join(as_fst(graph))}\n")
-    return graphs, aligner.spec.num_classes
+    return graphs, aligner.tying.num_classes
 
 
 def main() -> None:

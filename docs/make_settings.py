@@ -8,11 +8,20 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from retrellis.experiment.config import Config
+from retrellis.experiment.distribution import Slurm
 from retrellis.experiment.inputs import Infer
+from retrellis.experiment.options import Durations, MidaOptions, Recognition
 from retrellis.features.preproc import Preproc
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.table import MODEL_TYPES
 
+GROUPS: dict[str, type[BaseModel]] = {
+    "preproc": Preproc,
+    "mida_opt": MidaOptions,
+    "recognition": Recognition,
+    "durations": Durations,
+    "slurm": Slurm,
+}
 INTRODUCTION = """\
 # Settings
 
@@ -21,7 +30,7 @@ Only `corpus` or `features` is required. Put settings in a YAML file, or give th
 relative path is relative to the working directory. SPRAAK's names, in brackets, work too.
 
 `config.yaml` in this folder is the demo. It applies only when no config is given.
-`make docs` writes this page from the config model.
+`make docs` writes this page and `schema.json` from the config model.
 """
 SCHEDULE = """\
 ## Entries of `schedule`
@@ -58,7 +67,7 @@ def model_rows(model: type[BaseModel]) -> Iterator[list[str]]:
     for key, field in model.model_fields.items():
         names = getattr(field.validation_alias, "choices", [])
         alias = "".join(f" (`{name}`)" for name in names[1:])
-        default = "below" if key in ("schedule", "preproc") else show(field.default)
+        default = "below" if key == "schedule" or key in GROUPS else show(field.default)
         yield [f"`{key}`{alias}", default, field.description or ""]
 
 
@@ -81,8 +90,11 @@ if __name__ == "__main__":
     sections = [
         INTRODUCTION,
         table(columns, model_rows(Config)),
-        "## `preproc`\n",
-        table(columns, model_rows(Preproc)),
+        *(
+            part
+            for key, model in GROUPS.items()
+            for part in (f"## `{key}`\n", table(columns, model_rows(model)))
+        ),
         SCHEDULE,
         table(["Setting", *(f"`{name}`" for name in MODEL_TYPES), "Meaning"], step_rows()),
         CHUNKING,

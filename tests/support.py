@@ -9,8 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile
 
 from retrellis.formats.ctm import read_ctm
+from retrellis.formats.intervals import Interval
+from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid, read_textgrid
 
 ROOT = Path(__file__).parents[1]
 CORPUS = ROOT / "demo/corpus"
@@ -68,3 +71,32 @@ def share_within(results, seconds):
         else:
             errors += [np.inf] * 2 * len(truth[id])
     return np.mean(np.abs(errors) <= seconds)
+
+
+def read_tiers(path):
+    """By name, the intervals that have a label."""
+    return {
+        tier.name: [one for one in tier.intervals if one.label]
+        for tier in read_textgrid(path).tiers
+    }
+
+
+def write_tiers(path, duration, **tiers):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    listed = [Tier(name, [Interval(*one) for one in own]) for name, own in tiers.items()]
+    path.write_text(format_textgrid(TextGrid(0, duration, listed)))
+    return path
+
+
+def seconds_of(id):
+    return soundfile.info(CORPUS / f"{id}.flac").duration
+
+
+def text_of(id):
+    return (CORPUS / f"{id}.lab").read_text().strip()
+
+
+def contents(folder):
+    """All but the stored config, which names the folders and hosts."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "config.yaml")
+    return {path.relative_to(folder): path.read_bytes() for path in files}

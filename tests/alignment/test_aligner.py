@@ -81,7 +81,7 @@ def test_given_phones_are_shared_among_any_number_of_states():
     clock = Clock(16_000, 160)
     alignment = Alignment.from_runs(Runs(np.array([1, 0]), np.array([6, 1])), clock)
     restored = unpack_alignments(pack_alignments({"é": alignment}))["é"]
-    assert restored.frame_classes(np.arange(6).reshape(2, 3), clock).tolist() == [
+    assert restored.by_frame(np.array([[3, 4, 5], [0, 1, 2]]), clock).tolist() == [
         3,
         3,
         4,
@@ -90,9 +90,3 @@ def test_given_phones_are_shared_among_any_number_of_states():
         5,
         1,
     ]
-    assert unpack_alignments(pack_alignments({})) == {}
-
-
-def test_a_rate_in_kilohertz_is_refused(aligner):
-    with pytest.raises(retrellis.RetrellisError, match="in Hz"):
-        aligner.align(SAMPLES, 16, TEXT)

@@ -1,7 +1,10 @@
+import json
 import subprocess
 import sys
 
+import jsonschema
 import pytest
+import yaml
 from support import CORPUS, ROOT
 
 from retrellis.cli.settings import gather_settings
@@ -94,6 +97,16 @@ def test_a_file_that_is_not_yaml_is_named_with_its_line(tmp_path):
     (file := tmp_path / "c.yaml").write_text("exp: a\nmname: {exp}/{name}\n")
     with pytest.raises(RetrellisError, match=r"line 2.*in quotes"):
         gather_settings(file, {}, [])
+
+
+def test_the_schema_is_current_and_judges_the_example_configs():
+    made = subprocess.check_output([sys.executable, ROOT / "docs/make_schema.py"], text=True)
+    assert made == (ROOT / "config/schema.json").read_text(), "run `make docs`"
+    validator = jsonschema.Draft202012Validator(json.loads(made))
+    for path in (ROOT / "config").glob("*.yaml"):
+        validator.validate(yaml.safe_load(path.read_text()))
+    assert validator.is_valid({"cor": "a", "ph_spec": "# x", "host_info": [[None, 2]]})
+    assert not validator.is_valid({"lexicn": "a"}) and not validator.is_valid({"shards": 0})
 
 
 def test_the_page_of_settings_is_current():

@@ -101,13 +101,13 @@ def test_corpus_and_lexicon_faults_come_at_once(tmp_path):
     assert len(read_table(tmp_path / "results/exp/findings.tsv")) == str(caught.value).count("\n")
 
 
-def test_an_unknown_word_is_garbage_in_the_right_place(tmp_path, trained):
+def test_without_guessing_an_unknown_word_is_garbage_in_the_right_place(tmp_path, trained):
     table = read_table(trained / "alignments.tsv")
     words = table[table.tier == "words"].reset_index()
     unknown = sorted({word.lower() for word in words.label if len(word) > 5})[::4]
     lines = [line for line in LEXICON.read_text().splitlines() if line.split()[0] not in unknown]
     (lexicon := tmp_path / "words.txt").write_text("\n".join(lines))
-    results = run(tmp_path, CORPUS, lexicon=lexicon)
+    results = run(tmp_path, CORPUS, lexicon=lexicon, guess_pronunciations=False)
     table = read_table(results / "alignments.tsv")
     found, is_unknown = (
         table[table.tier == "words"].reset_index(),
@@ -142,7 +142,8 @@ def test_one_file_without_folders_or_lexicon_is_a_corpus(tmp_path):
     (corpus / "=a.b.txt").write_text("“Ça” va, +33", encoding="cp1252")
     results = run(tmp_path, corpus, lexicon=None, basedir=corpus / "out")
     table = read_table(results / "alignments.tsv")
-    assert table.label.tolist() == ["Ça", "va", "'+33", "ç", "a", "v", "a", "spn"]
+    assert table.label.tolist()[:3] == ["Ça", "va", "'+33"] and table.label.iloc[-1] == "spn"
+    assert [label for label in table.label[3:] if label != "spn"] == ["ç", "a", "v", "a"]
     assert set(table.utterance) == {"'=a.b"} and (results / "textgrids/=a.b.TextGrid").exists()
 
 

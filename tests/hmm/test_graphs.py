@@ -24,7 +24,8 @@ def walks(graph):
 
 def test_a_transcript_allows_each_variant_and_each_silence():
     words = [[Variant([1]), Variant([2, 3], np.log(0.5))], [Variant([4])]]
-    graph = expand(transcript_graph(words, 0, 0.1), Topology(np.arange(5)[:, None]))
+    phones = transcript_graph(words, 0, 0.1)
+    graph = expand(phones, Topology(phones.phones[:, None]))
     assert walks(graph) == pytest.approx(
         {
             f"{front}{first}{pause}4{rear}": chosen * paused
@@ -54,26 +55,27 @@ def test_the_widening_band_finds_the_exact_path(seed, monkeypatch):
     """The pace changes fourfold half-way, and there is a long pause, so the band must widen."""
     monkeypatch.setattr("retrellis.hmm.search._COARSE_REACH", 8)
     random, size = np.random.default_rng(seed), 3
-    topology = Topology(np.arange(20 * size).reshape(-1, size), -2.0 if seed % 2 else None)
+    by_phone = np.arange(20 * size).reshape(-1, size)
     words = [
         [
-            Variant(random.integers(1, 20, random.integers(1, 6)))
+            Variant(random.integers(1, 20, random.integers(1, 6)).tolist())
             for _ in range(random.integers(1, 3))
         ]
         for _ in range(200)
     ]
     classes = []
     for number, variants in enumerate(words):
-        states = topology.classes[variants[-1].phones].ravel()
+        states = by_phone[variants[-1].phones].ravel()
         classes += np.repeat(
             states, random.integers(1, 3 if number < 100 else 12, len(states))
         ).tolist()
         classes += [0, 1, 2] + [2] * 2000 if number == 60 else []
     scores = random.standard_normal((len(classes), 20 * size), np.float32)
     scores[np.arange(len(classes)), classes] += 2
+    phones = transcript_graph(words, 0, 0.3)
     arguments = (
-        transcript_graph(words, 0, 0.3),
-        topology,
+        phones,
+        Topology(by_phone[phones.phones], -2.0 if seed % 2 else None),
         lambda: np.array_split(scores, 70),
         len(scores),
         0,

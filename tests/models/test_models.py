@@ -43,7 +43,9 @@ def made_up(seed=0):
         examples.append(Example(Input(features.astype(np.float32)), targets))
     frames = np.bincount(np.concatenate([one.targets[15:] for one in examples]))
     blocks = [lambda part=examples[at::3]: part for at in range(3)]
-    return examples, TrainingSet(blocks, frames, np.eye(4, dtype=np.float32), seed)
+    return examples, TrainingSet(
+        blocks, frames, np.arange(len(frames)), np.eye(4, dtype=np.float32), seed
+    )
 
 
 def scores(model, input, **options):
@@ -145,7 +147,14 @@ def test_a_network_learns_what_only_the_ivectors_tell(step, period):
         features = random.standard_normal((300, 4), np.float32)
         examples.append(Example(Input(features, ivectors), np.repeat(classes, 300 // len(classes))))
     frames = np.bincount(np.concatenate([one.targets for one in examples]))
-    data = TrainingSet([lambda: examples], frames, np.eye(4, dtype=np.float32), 0, ivector_width=3)
+    data = TrainingSet(
+        [lambda: examples],
+        frames,
+        np.arange(len(frames)),
+        np.eye(4, dtype=np.float32),
+        0,
+        ivector_width=3,
+    )
     model = MODEL_TYPES[step.model].load().fit(step, data, None, EXACT)
     assert all(
         np.mean(scores(model, input).argmax(axis=1) == wanted) > 0.9 for input, wanted in examples

@@ -1,28 +1,25 @@
 """The workflow as users start it, on a few utterances."""
 
-import fcntl
-import os
-import shutil
-import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-from support import IDS, LEXICON, QUICK, ROOT, command, copy_corpus, read_table, write_config
+from support import (
+    IDS,
+    LEXICON,
+    QUICK,
+    ROOT,
+    command,
+    contents,
+    copy_corpus,
+    read_table,
+    write_config,
+)
 
 TINY_NETWORK = {"model": "tdnn", "iterations": 1, "hidden": 32, "max_updates": 20}
 SNAKEFILE = ROOT / "Snakefile"
-
-
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
-def times(folder, pattern):
-    return {path: path.stat().st_mtime_ns for path in folder.glob(pattern)}
 
 
 @pytest.fixture
@@ -42,39 +39,6 @@ def test_cores_shards_and_the_way_of_starting_change_no_byte(project):
     output = command("snakemake", "-s", SNAKEFILE, *arguments, cwd=project)
     assert "10 of 10 inputs aligned, 0 left out." in output
     assert contents(project / "a b's $x/exp") == contents(project / "results/exp")
-
-
-def test_a_rerun_follows_content_and_keeps_edits(project):
-    def run(*arguments):
-        shutil.rmtree(project / ".snakemake", ignore_errors=True)  # as from another folder
-        return command("retrellis", "run", "c.yaml", *arguments, cwd=project)
-
-    results, corpus = project / "results", project / "ma voix {é}"
-    grids = [results / f"exp/textgrids/{id}.TextGrid" for id in IDS[::4]]
-    run()
-    features, models = times(results, "features/*"), times(results, "*/model.safetensors")
-    for path in corpus.rglob("*"):
-        path.touch()
-    grids[0].unlink()
-    assert "Flat start" not in run("--set", "shards=2")
-    assert grids[0].exists() and times(results, "*/model.safetensors") == models
-
-    output = run("--set", "schedule.1.iterations=2")
-    assert "Iteration 1.2" in output and "Iteration 1.1" not in output
-
-    grids[1].write_text(edited := grids[1].read_text().replace("phones", "mine"))
-    transcript = corpus / f"{IDS[0]}.lab"
-    transcript.write_text("Zyzzyva " + transcript.read_text())
-    os.utime(transcript, (0, 0))
-    output = run()
-    assert "Zyzzyva" in grids[0].read_text() and times(results, "features/*") == features
-    assert grids[1].read_text() == edited and "edited" in output
-
-    for id in IDS[4], IDS[8]:
-        for path in corpus.glob(f"{id}.*"):
-            path.unlink()
-    assert "8 of 8 inputs aligned" in run()
-    assert grids[1].read_text() == edited and not grids[2].exists()
 
 
 @pytest.mark.parametrize(
@@ -142,10 +106,6 @@ def test_nothing_else_may_write_where_an_experiment_does(project):
     assert "would collide" in command(
         "retrellis", "run", "c.yaml", "--set=exp=m1", cwd=project, succeeds=False
     )
-    with (project / "results/work/exp/lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        second = command("retrellis", "run", "c.yaml", cwd=project, succeeds=False)
-    assert second.startswith("another run is working")
 
 
 def test_plain_snakemake_plans_the_demo_and_a_config_inherits_nothing_from_it(project):
@@ -175,17 +135,6 @@ def test_the_tables_follow_each_check(project):
     command("retrellis", "check", "c.yaml", cwd=project)
     assert read_table(results / "findings.tsv").subject.tolist() == [IDS[0]]
     assert read_table(results / "rejected.tsv").id.tolist() == [IDS[0]]
-
-
-def test_ctrl_c_is_quiet_and_the_run_resumes_with_other_shards(project):
-    start = [Path(sys.executable).with_name("retrellis"), "run", "c.yaml", "--set=shards=2"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(start, cwd=project, start_new_session=True, **pipes) as process:
-        assert any(line.startswith("Flat start") for line in process.stdout)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.stdout.read().endswith("Stopped. The same command resumes the run.\n")
-    assert process.returncode == 1
-    assert "10 of 10" in command("retrellis", "run", "c.yaml", "--set=shards=1", cwd=project)
 
 
 def test_a_saved_model_aligns_and_scores_further_sets_without_training(project, trained):

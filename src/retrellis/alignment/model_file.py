@@ -37,7 +37,7 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
     parts = {str(number): scorer.arrays() for number, (_, scorer) in enumerate(aligner.members)}
     parts["tying"] = aligner.tying.arrays()
     parts["transform"] = aligner.transform.arrays() if aligner.transform else {}
-    parts["conventions"] = aligner.conventions._asdict() if aligner.conventions else {}
+    parts["conventions"] = aligner.conventions.arrays() if aligner.conventions else {}
     for part, own in parts.items():
         arrays |= {f"{part}/{name}": np.ascontiguousarray(array) for name, array in own.items()}
     with replacing(path) as stream:
@@ -74,7 +74,7 @@ def load(
             tying=Tying(**own) if (own := part("tying")) else spec.plain_tying(),
             transform=Transform.from_arrays(own) if (own := part("transform")) else None,
             habits=Habits.model_validate_json(bytes(arrays.get("habits", b"{}"))),
-            conventions=Conventions(**own) if (own := part("conventions")) else None,
+            conventions=Conventions.from_arrays(own) if (own := part("conventions")) else None,
         )
     except (KeyError, TypeError, ValueError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None

@@ -63,7 +63,8 @@ class Correction(BaseModel):
         )
         return [
             Piece(
-                *alignment.times[[first, stop]],
+                alignment.times[first],
+                alignment.times[stop],
                 sequence_graph(alignment.phones[first:stop], alignment.words[first:stop]),
             )
             for first, stop in pairwise(cuts)

@@ -37,7 +37,6 @@ class _Span(NamedTuple):
     edges: Doubles  # (phones + 1,) samples from the utterance's start
     durations: Doubles  # (phones, states) in proportion
     confidence: Doubles
-    misfit: Doubles
     score: float = 0.0
     reach: int | None = None
 
@@ -68,16 +67,14 @@ class Placer:
             pinned = np.concatenate(
                 [np.full(len(span.phones), piece.times is not None) for piece, span in parts]
             )
-        phones, words, _, durations, confidence, misfit = (
-            np.concatenate(part) for part in list(zip(*spans, strict=True))[:6]
+        phones, words, _, durations, confidence = (
+            np.concatenate(part) for part in list(zip(*spans, strict=True))[:5]
         )
         edges = clock.seconds_to_samples(times) if len(times) else spans[0].edges
         edges = a_frame_apart(edges, range(num_frames), clock)
         edges[-1] = task.num_samples
-        alignment = Alignment(
-            phones, words, spread_states(edges, durations), confidence.astype(np.float32),
-            misfit.astype(np.float32), times, pinned,
-        )  # fmt: skip
+        state_edges = spread_states(edges, durations)
+        alignment = Alignment(phones, words, state_edges, confidence.astype("f"), times, pinned)
         reach = max((span.reach for span in spans if span.reach), default=None)
         return Placed(
             alignment, sum(span.score for span in spans), self.states.tying.owners[best], reach
@@ -109,9 +106,7 @@ class Placer:
             path, score = viterbi(chain(classes[fits]), scores(range(bounds[0], bounds[-1])), band)
             durations[fits] = np.bincount(path)
         edges = self.states.spec.clock.frames_to_samples(bounds).astype(np.float64)
-        return _Span(
-            phones, words, edges, durations, np.ones(len(phones)), np.zeros(len(phones)), score
-        )
+        return _Span(phones, words, edges, durations, np.ones(len(phones)), score)
 
     def _free(
         self, task: Task, graph: PhoneGraph, frames: range, scores: Scores, best: Integers
@@ -131,9 +126,9 @@ class Placer:
         edges = span.edges.copy()
         if task.signal is not None:
             edges = refine_edges(edges, task.signal, self.refinement)
-        if self.conventions is not None:
+        if task.signal is not None and self.conventions is not None:
             bases = states.tying.bases[np.minimum(span.phones, states.tying.unknown)]
-            edges[1:-1] += self.conventions.moves(bases[:-1], bases[1:]) * clock.sample_rate
+            edges[1:-1] = self.conventions.apply(edges[1:-1], bases, task.signal)
         return span._replace(edges=a_frame_apart(edges, frames, clock).astype(np.float64))
 
     def _search(
@@ -154,9 +149,7 @@ class Placer:
         except NoPathError:
             graph, path, reach = find(replace(topology, skip_weight=_SKIP_IF_NEEDED))
         classes, best = graph.classes[path.states], best[frames.start : frames.stop]
-        gaps = np.empty(
-            (3, len(frames))
-        )  # from the path up to the best class, garbage and the filler
+        gaps = np.empty((2, len(frames)))  # from the path up to the best class, and to the filler
         if task.hint:
             bases = tying.bases[np.minimum(wanted.phones, tying.unknown)]
             given = tying.bases[np.minimum(task.hint.phones, tying.unknown)]
@@ -170,9 +163,7 @@ class Placer:
             for piece in scores(frames):
                 rows, own = np.arange(len(piece)), slice(start, start + len(piece))
                 best[own] = piece[:, :-2].argmax(axis=1)
-                gaps[:, own] = [piece[rows, best[own]], *piece[:, -2:].T] - piece[
-                    rows, classes[own]
-                ]
+                gaps[:, own] = [piece[rows, best[own]], piece[:, -1]] - piece[rows, classes[own]]
                 start += len(piece)
                 if task.hint:
                     piece = piece.copy()
@@ -191,18 +182,15 @@ class Placer:
 
         starts = np.searchsorted(path.states, nodes[is_new] * size)
         lengths = np.diff(starts, append=len(frames))
-        behind, misfit = (
-            np.add.reduceat([np.maximum(gaps[0], 0), gaps[1]], starts, axis=1) / lengths
-        )
+        behind = np.add.reduceat(np.maximum(gaps[0], 0), starts) / lengths
         phones = np.where(phones == FILLER, spec.garbage, phones)[is_new]
-        gained = np.cumsum(np.append(0, gaps[2]))
+        gained = np.cumsum(np.append(0, gaps[1]))
         span = _Span(
             phones,
             words[is_new],
             edges,
             durations,
             np.exp(-behind),
-            misfit / self.scale,
             path.score,
             reach,
         )

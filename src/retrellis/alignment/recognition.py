@@ -1,7 +1,7 @@
 """Recognising speech with an aligner's models, and counting the errors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,12 +11,15 @@ from rapidfuzz.distance import Levenshtein
 from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.task import Task
 from retrellis.alignment.wording import Wording
+from retrellis.corpus.text import lookup_key
 from retrellis.formats.arpa import SENTENCE_MARKS, Arpa
 from retrellis.hmm.decoder import Search, decode
 from retrellis.hmm.ngram import Automaton, make_automaton, word_loop
 from retrellis.hmm.phone_graph import NO_WORD, Variant, transcript_graph
 from retrellis.hmm.word_network import Edges, WordNetwork, word_network
 from retrellis.inference.batcher import Input, Matrix
+
+_TIE_BREAK = 1e-4  # nats
 
 
 class Weights(NamedTuple):
@@ -31,7 +34,7 @@ class Errors(NamedTuple):
     reference: int = 0  # the words that were said
 
     @classmethod
-    def count(cls, said: Sequence[Sequence[str]], found: Sequence[Sequence[str]]) -> Self:
+    def between(cls, said: Sequence[Sequence[str]], found: Sequence[Sequence[str]]) -> Self:
         edits = [
             op.tag for pair in zip(said, found, strict=True) for op in Levenshtein.editops(*pair)
         ]
@@ -57,20 +60,27 @@ class Recogniser:
 
     @classmethod
     def of_words(
-        cls, aligner: Aligner, wording: Wording, words: Sequence[str], arpa: Arpa | None
+        cls,
+        aligner: Aligner,
+        wording: Wording,
+        words: Sequence[str],
+        arpa: Arpa | None,
+        counts: Mapping[str, int],
     ) -> Self:
-        """`words` are those of `arpa`, or else those to loop over."""
+        """`words` are those of `arpa`, or else those to loop over. Of words that sound alike and
+        are as likely, the one with the higher count in training wins.
+        """
         spec, joining = aligner.spec, wording.joining
-        variants = [
-            [
-                one
-                for one in wording.variants(word)
-                if spec.garbage not in one.phones and set(one.phones) != {spec.silence}
-            ]
-            if word not in (*SENTENCE_MARKS, joining.sil_word)
-            else []
-            for word in words
-        ]
+
+        def variants_of(word: str) -> Iterator[Variant]:
+            bonus = _TIE_BREAK * math.log1p(counts.get(lookup_key(word), 0))
+            for phones, weight in (
+                () if word in (*SENTENCE_MARKS, joining.sil_word) else wording.variants(word)
+            ):
+                if spec.garbage not in phones and set(phones) != {spec.silence}:
+                    yield Variant(phones, weight + bonus)
+
+        variants = [list(variants_of(word)) for word in words]
         model = word_loop(len(words))
         if arpa is not None:
             begin, end = (words.index(mark) if mark in words else None for mark in SENTENCE_MARKS)

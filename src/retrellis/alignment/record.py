@@ -22,9 +22,7 @@ class Alignment:
     words: NDArray[np.int64]  # (phones,) position in the transcript, or NO_WORD
     state_edges: NDArray[np.int64]  # (phones * states per phone + 1,) samples, from 0 to the end
     confidence: NDArray[np.float32]  # (phones,) from 0 to 1
-    # The rest may be empty. `misfit` is in nats a frame, by which garbage scores above the phone.
-    misfit: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
-    # With corrections: the edges in seconds, exactly as given, and the phones that were given.
+    # Empty without corrections: the edges in seconds, exactly as given, and the phones that were.
     times: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     pinned: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
 

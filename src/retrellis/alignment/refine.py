@@ -7,7 +7,7 @@ pulls every iteration back to the signal. It knows nothing of phones or language
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.alignment.task import Signal
+from retrellis.alignment.task import LOUDNESS_POWER, Signal
 from retrellis.hmm.kernel import kernel
 
 # Seconds. The two estimates weigh nearby times under a Gaussian around the aligned boundary.
@@ -15,7 +15,6 @@ _CHANGE_DEVIATION = 0.008
 _CHANGE_SPAN = 0.015  # the stretches compared, before and after
 _SPLIT_DEVIATION = 0.012
 _SPLIT_REACH = 0.05
-_LOUDNESS_POWER = 0.1
 
 
 def refine_edges(
@@ -31,7 +30,7 @@ def refine_edges(
     estimates = _estimate(
         signal.frames,
         edges / signal.clock.shift,
-        _LOUDNESS_POWER if signal.is_log_energy else 0.0,
+        LOUDNESS_POWER if signal.is_log_energy else 0.0,
         max(_CHANGE_DEVIATION / hop, 0.5),
         max(round(_CHANGE_SPAN / hop), 1),
         max(_SPLIT_DEVIATION / hop, 0.5),

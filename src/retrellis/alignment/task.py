@@ -11,6 +11,7 @@ from retrellis.hmm.phone_graph import PhoneGraph
 from retrellis.inference.batcher import Input, Matrix
 from retrellis.timebase import Clock
 
+LOUDNESS_POWER = 0.1  # of energies; changes in faint sound then count for less than in logarithms
 _NEAREST_HINT = 2.0  # frames; given boundaries are never trusted to be closer than this
 
 

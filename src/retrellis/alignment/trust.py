@@ -1,7 +1,12 @@
-"""Whether an utterance's transcript is to be believed, and if not, where and why."""
+"""Whether an utterance's transcript is to be believed, and if not, where and why.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+A phone's gap is how far, on average, its states score below each frame's best. A wrong word shows
+as a run of large gaps. What is large depends on the model and the speech, and most transcripts are
+right, so the corpus itself sets the standard.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +15,25 @@ from retrellis.alignment.record import Alignment
 from retrellis.alignment.spec import Spec
 from retrellis.hmm.phone_graph import NO_WORD
 
-_ALLOWANCE = 0.5  # nats a frame by which garbage may beat a phone that is right
-_LEAST_LIMIT = 0.5
-_SPREADS = 2.0
-_FEWEST_TO_COMPARE = 20  # utterances
-_MOSTLY = 0.5  # of the words' time
+_USUAL_SHARE = 0.9  # of all phones; their gaps count for the transcript, and the others' against
+_DEVIATIONS = 3.0
+_WINDOW_SECONDS = 15  # a longer utterance counts as several in setting the limit
+_FEWEST_WINDOWS = 20
+_LEAST, _MOST = 0.2, 2.0  # of both figures of a standard; past the most, the corpus is no guide
+_FILLER_GAP = 10.0
+_LONGEST_GARBAGE = 3.0  # seconds that an unknown word may last
+_MOSTLY = 0.4  # of the words' time
 
 
 class Stretch(NamedTuple):
-    misfit: float  # seconds times nats a frame
+    misfit: float
     first: int  # phones
     stop: int
 
 
 class Verdict(NamedTuple):
     is_doubtful: bool
-    doubt: float  # the worst misfit over the limit; from 1 it is doubtful
+    doubt: float  # the worst misfit over the limit; above 1 it is doubtful
     reason: str
     start: float  # seconds; where the worst is
     end: float
@@ -35,71 +43,82 @@ class Verdict(NamedTuple):
         return "doubtful" if self.is_doubtful else "ok"
 
 
-def _misfits(alignment: Alignment, spec: Spec) -> NDArray[np.float64]:
+class Standard(NamedTuple):
+    """The defaults serve where there is too little speech to tell."""
+
+    allowance: float = 0.8  # a usual gap
+    limit: float = 1.0  # of a stretch's misfit
+
+    @classmethod
+    def of(cls, alignments: Iterable[Alignment], spec: Spec) -> Self:
+        windows = []
+        for alignment in (one for one in alignments if not one.pinned.any()):
+            gaps, seconds = _gaps(alignment, spec)
+            count = max(round(seconds.sum() / _WINDOW_SECONDS), 1)
+            windows += np.array_split(np.stack([gaps, seconds]), min(count, len(gaps)), axis=1)
+        if len(windows) < _FEWEST_WINDOWS:
+            return cls()
+        allowance = np.clip(np.quantile(np.hstack(windows)[0], _USUAL_SHARE), _LEAST, _MOST)
+        worst = np.array([cls(allowance)._stretches(*window)[0].misfit for window in windows])
+        low, high = np.quantile(worst, [0.25, 0.75])
+        limit = high + 1.5 * (high - low)
+        for _ in range(3):
+            limit = worst[worst <= limit].mean() + _DEVIATIONS * worst[worst <= limit].std()
+        return cls(round(float(allowance), 6), round(float(np.clip(limit, _LEAST, _MOST)), 6))
+
+    def trusted_phones(self, alignment: Alignment, spec: Spec) -> NDArray[np.bool_]:
+        """(phones,) those that training may learn from."""
+        gaps, seconds = _gaps(alignment, spec)
+        is_trusted, spoken = np.ones(len(gaps), bool), seconds * (alignment.words != NO_WORD)
+        for misfit, first, stop in self._stretches(gaps, seconds):
+            is_trusted[first:stop] = misfit <= self.limit
+        is_trusted &= spoken[~is_trusted].sum() <= _MOSTLY * spoken.sum()
+        is_trusted[np.flatnonzero(alignment.pinned)] = True
+        return is_trusted
+
+    def judge(self, alignment: Alignment, words: Sequence[str], spec: Spec) -> Verdict:
+        gaps, seconds = _gaps(alignment, spec)
+        misfit, first, stop = self._stretches(gaps, seconds)[0]
+        start, end = spec.clock.samples_to_seconds(alignment.edges[[first, stop]]).tolist()
+        said = [words[at] for at in np.unique(alignment.words[first:stop]) if at != NO_WORD]
+        if misfit <= self.limit:
+            is_corrected = len(alignment.pinned) and alignment.pinned.all()
+            reason = "it was corrected" if is_corrected else "its labels fit the sound"
+        elif not words:
+            reason = "its labels do not fit the sound"
+        elif not self.trusted_phones(alignment, spec).any():
+            reason = "much of its transcript does not fit the sound; is it another recording's?"
+        elif alignment.words[first + (gaps * np.sqrt(seconds))[first:stop].argmax()] == NO_WORD:
+            reason = "there is sound that its transcript lacks"
+        else:
+            shown = " ".join(said if len(said) < 8 else [*said[:3], "...", *said[-3:]])
+            reason = f'"{shown}" does not fit the sound; a word may be wrong, added or missing'
+        return Verdict(misfit > self.limit, misfit / self.limit, reason, start, end)
+
+    def _stretches(self, gaps: NDArray[np.float64], seconds: NDArray[np.float64]) -> list[Stretch]:
+        """The runs of phones whose gaps add up to more than is usual, the worst first.
+
+        Neighbouring frames say much the same, so a phone counts by the root of its length.
+        """
+        found, total, peak, first, stop = [], 0.0, 0.0, 0, 0
+        for at, misfit in enumerate(
+            [*((gaps - self.allowance) * np.sqrt(seconds)).tolist(), -np.inf]
+        ):
+            total += misfit
+            if total > peak:
+                peak, stop = total, at + 1
+            if total <= max(peak - self.allowance, 0):
+                found += [Stretch(peak, first, stop)] if peak else []
+                total, peak, first = 0.0, 0.0, at + 1
+        return sorted(found, reverse=True) or [Stretch(0.0, 0, len(gaps))]
+
+
+def _gaps(alignment: Alignment, spec: Spec) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """And each phone's length in seconds. Garbage has no states to compare."""
     seconds = spec.clock.samples_to_seconds(np.diff(alignment.edges))
-    if not len(alignment.misfit):
-        return np.zeros(len(seconds))
-    is_filler = (alignment.phones == spec.garbage) & (alignment.words == NO_WORD)
-    is_filler[np.flatnonzero(alignment.pinned)] = False
-    return np.where(is_filler, 100.0, alignment.misfit - _ALLOWANCE) * seconds
-
-
-def stretches(alignment: Alignment, spec: Spec) -> list[Stretch]:
-    """The runs of phones that garbage would fit better, the worst first."""
-    found, total, peak, first, stop = [], 0.0, 0.0, 0, 0
-    for at, misfit in enumerate([*_misfits(alignment, spec).tolist(), -np.inf]):
-        total += misfit
-        if total > peak:
-            peak, stop = total, at + 1
-        if total <= 0 or total < peak - _LEAST_LIMIT:
-            found += [Stretch(peak, first, stop)] if peak else []
-            total, peak, first = 0.0, 0.0, at + 1
-    return sorted(found, reverse=True) or [Stretch(0.0, 0, len(alignment.phones))]
-
-
-def misfit_limit(worst: Sequence[float]) -> float:
-    """From each utterance's worst: most transcripts are right, so they show what is usual."""
-    if len(worst) < _FEWEST_TO_COMPARE:
-        return 2 * _LEAST_LIMIT
-    low, middle = np.quantile(worst, [0.25, 0.5])
-    return round(max(float(middle + _SPREADS * (middle - low)), _LEAST_LIMIT), 6)
-
-
-def trusted_phones(alignment: Alignment, spec: Spec, limit: float) -> NDArray[np.bool_]:
-    """(phones,) those that training may learn from."""
-    is_trusted, edges = np.ones(len(alignment.phones), bool), alignment.edges
-    for misfit, first, stop in stretches(alignment, spec):
-        if misfit > limit:
-            is_trusted[first:stop] = False
-    is_spoken = np.diff(edges) * (alignment.words != NO_WORD)
-    is_trusted &= is_spoken[~is_trusted].sum() <= _MOSTLY * is_spoken.sum()
-    is_trusted[np.flatnonzero(alignment.pinned)] = True
-    return is_trusted
-
-
-def judge(alignment: Alignment, words: Sequence[str], spec: Spec, limit: float) -> Verdict:
-    misfit, first, stop = stretches(alignment, spec)[0]
-    start, end = spec.clock.samples_to_seconds(alignment.edges[[first, stop]]).tolist()
-    if misfit <= limit:
-        is_corrected = len(alignment.pinned) and alignment.pinned.all()
-        return Verdict(
-            False,
-            misfit / limit,
-            "it was corrected" if is_corrected else "its labels fit the sound",
-            start,
-            end,
-        )
-    own = np.unique(alignment.words[first:stop])
-    said = [words[at] for at in own[own != NO_WORD]]
-    shown = " ".join(said if len(said) < 8 else [*said[:3], "...", *said[-3:]])
-    if not trusted_phones(alignment, spec, limit).any():
-        reason = "most of its transcript does not fit the sound; is it another recording's?"
-    elif alignment.words[first + _misfits(alignment, spec)[first:stop].argmax()] == NO_WORD:
-        reason = (
-            "there is sound that its transcript lacks"
-            if words
-            else "its labels do not fit the sound"
-        )
-    else:
-        reason = f'"{shown}" does not fit the sound; a word may be wrong, added or missing'
-    return Verdict(True, misfit / limit, reason, start, end)
+    gaps = -np.log(np.maximum(alignment.confidence, 1e-30), dtype=np.float64)
+    is_garbage = (alignment.phones == spec.garbage) & (gaps > 0)
+    is_filler = (alignment.words == NO_WORD) & np.any(alignment.words != NO_WORD)
+    return np.where(
+        is_garbage, _FILLER_GAP * (is_filler | (seconds > _LONGEST_GARBAGE)), gaps
+    ), seconds

@@ -8,7 +8,6 @@ from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.model_file import load
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
 from retrellis.alignment.task import Placed
-from retrellis.alignment.trust import stretches
 from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
@@ -64,10 +63,7 @@ def _gather(
         if item.id in old:
             tally.compared_frames += len(labels)
             tally.changed_frames += int(np.sum(labels != old[item.id].runs(spec.clock).to_frames()))
-        if len(alignment.pinned):
-            continue
-        tally.misfits.append(stretches(alignment, spec)[0].misfit)
-        if item.role is Role.HELD_OUT:
+        if item.role is Role.HELD_OUT and not len(alignment.pinned):
             is_known = labels != spec.garbage
             tally.held_out_frames += int(np.sum(is_known))
             tally.correct_frames += int(

@@ -11,18 +11,13 @@ from retrellis.corpus.phone_variants import base_phones
 from retrellis.corpus.utterance import find_overlaps
 from retrellis.errors import RetrellisError
 from retrellis.experiment.census import errors_among
-from retrellis.experiment.dataset import Dataset, Item, Overview, Role, Skipped, write_dataset
+from retrellis.experiment.dataset import Item, Overview, Role, Skipped, write_dataset
 from retrellis.experiment.job import Job
 from retrellis.experiment.layout import Layout
 from retrellis.experiment.naming import MODEL
-from retrellis.experiment.phones import Phones
-from retrellis.experiment.plan import FINDINGS as FINDINGS_JSON
 from retrellis.experiment.result_names import FINDINGS, REJECTED
-from retrellis.experiment.speakers import MAX_SPEAKERS
 from retrellis.experiment.store import read_features
 from retrellis.experiment.survey import Survey
-from retrellis.experiment.units import check_phone_settings
-from retrellis.experiment.vocabulary import check_language_model
 from retrellis.features.projection import LAG, lasting_directions
 from retrellis.files import write_text
 from retrellis.formats.table import write_table
@@ -32,7 +27,7 @@ MOST_SHOWN = 200  # findings of one kind on the terminal; the table has them all
 _MOST_SHOWN_ON_SUCCESS = 20
 _SAMPLE_UTTERANCES = 1000
 _MAX_HELD_OUT = 500  # utterances
-_FEWEST_TO_HOLD_OUT = 5  # a smaller corpus cannot spare an utterance
+FEWEST_TO_HOLD_OUT = 5  # a smaller corpus cannot spare an utterance
 
 
 def check_inputs(job: Job) -> None:
@@ -152,11 +147,11 @@ def _assign_roles(job: Job, survey: Survey) -> dict[str, Role]:
     config, ids = job.config, survey.train_ids - survey.census.rejected().keys()
     speaker_of = {one.id: one.speaker for one in survey.census.utterances if one.id in ids}
     count = min(max(round(config.held_out * len(ids)), 1), _MAX_HELD_OUT)
-    if not config.held_out or len(ids) < _FEWEST_TO_HOLD_OUT or not config.schedule:
+    if not config.held_out or len(ids) < FEWEST_TO_HOLD_OUT or not config.schedule:
         count = 0
     held_out = set(sorted(ids, key=lambda id: id_hash(id, "held out"))[:count])
     sizes = Counter(speaker_of.values())
-    if count and config.recognised_majors() and len(sizes) >= _FEWEST_TO_HOLD_OUT:
+    if count and config.recognised_majors() and len(sizes) >= FEWEST_TO_HOLD_OUT:
         chosen, total = set(), 0
         for speaker in sorted(sizes, key=lambda name: id_hash(name, "held out")):
             if total < count and total + sizes[speaker] <= max(2 * count, len(ids) / 4):
@@ -188,33 +183,6 @@ def _judge(job: Job, survey: Survey) -> None:
         findings.append(error("corpus", "too many faults", problem))
     elif config.schedule and not training:
         findings.append(error("corpus", "train_list", "no utterance is left to train on"))
-
-
-def check_settings(job: Job) -> None:
-    """Those that only later steps read, so that a change to them leaves the dataset alone."""
-    config, dataset = job.config, Dataset(job.plan)
-    findings = list(
-        check_phone_settings(config, Phones(dataset.spec.phoneset, dataset.spec.silence))
-    )
-    items = [item for block in dataset.blocks for item in dataset.items(block)]
-    is_newbob = any(getattr(step, "learning_schedule", "") == "newbob" for step in config.schedule)
-    if is_newbob and all(item.role is not Role.HELD_OUT for item in items):
-        problem = f"it needs held_out above 0, and {_FEWEST_TO_HOLD_OUT} utterances or more"
-        findings.append(
-            error("corpus", "newbob", f"{problem}; the `linear` schedule needs neither")
-        )
-    num_speakers = len({item.speaker for item in items})
-    if num_speakers > MAX_SPEAKERS and any(step.speaker_transform for step in config.schedule):
-        problem = f"there are {num_speakers} speakers, and the limit is {MAX_SPEAKERS}"
-        findings.append(error("corpus", "speaker_transform", problem))
-    if config.language_model and dataset.lexicon is not None:
-        findings += check_language_model(config.language_model, dataset.lexicon)
-    lines = "\n".join(describe(findings, MOST_SHOWN))
-    if errors_among(findings):
-        raise RetrellisError(f"{lines}\nThe settings have errors, so nothing more was trained.")
-    write_text(job.layout.settings_checked, FINDINGS_JSON.dump_json(findings).decode())
-    if lines:
-        job.report(lines)
 
 
 def write_findings(layout: Layout, findings: Iterable[Finding]) -> None:

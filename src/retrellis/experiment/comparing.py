@@ -92,11 +92,11 @@ def _settings(sides: Sequence[Side]) -> Rows:
     for at in known[1:]:
         shared = sides[known[0]].settings.keys() & sides[at].settings.keys()
         is_alike = ("exp" in sides[known[0]].settings) == ("exp" in sides[at].settings)
-        pair = (
+        one, other = (
             {k: v for k, v in sides[n].settings.items() if is_alike or k in shared}
             for n in (known[0], at)
         )
-        for path, first, own in differences(*pair):
+        for path, first, own in differences(one, other):
             if path.partition(".")[0] not in WITHOUT_EFFECT | {"basedir"}:
                 rows.setdefault(path, dict.fromkeys(known, first))[at] = own
     return [[path, *(_show(own.get(at)) for at in range(len(sides)))] for path, own in rows.items()]

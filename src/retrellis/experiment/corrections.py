@@ -93,11 +93,8 @@ class _Reader:
         self._homes: dict[str | int, list[tuple[str, Item]]] = defaultdict(list)
         for block in dataset.blocks:
             for item in dataset.items(block):
-                for name in {
-                    item.id,
-                    item.position,
-                    item.place.recording if item.place else item.id,
-                }:
+                recording = item.place.recording if item.place else item.id
+                for name in set[str | int]((item.id, item.position, recording)):
                     self._homes[name].append((block, item))
         names = [name for name in self._homes if isinstance(name, str)]
         counts = Counter(name.rpartition("/")[2] for name in names)
@@ -111,8 +108,8 @@ class _Reader:
                 if item.id in sources:
                     problem = f"{sources[item.id]} corrects it too; keep one of them"
                     self.findings.append(error("corrections", subject, problem))
-                elif problem := self._problem(item, given):
-                    self.findings.append(error("corrections", subject, problem))
+                elif fault := self._problem(item, given):
+                    self.findings.append(error("corrections", subject, fault))
                 else:
                     sources[item.id], lexicon = str(annotation.path), self._dataset.lexicon
                     yield (

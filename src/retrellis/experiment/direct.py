@@ -13,6 +13,7 @@ from retrellis.experiment import (
     corrections,
     exporting,
     given_labels,
+    later_checks,
     merging,
     publishing,
     starting,
@@ -57,7 +58,7 @@ class Direct:
         for group in self.plan.feature_groups:
             self.call(store.compute_features, group=group)
         self.call(checks.check_conformance)
-        self.call(checks.check_settings)
+        self.call(later_checks.check_settings)
         if self.plan.config.labels:
             self.call(merging.import_labels)
         if self.plan.config.corrections:

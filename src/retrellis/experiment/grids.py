@@ -77,14 +77,8 @@ def _in_turn(intervals: Iterable[Interval]) -> list[Interval]:
 def _within(tier: Tier, duration: float) -> Tier:
     """A label beyond the audio's end stays, squeezed in at the end."""
     if tier.is_points:
-        return Tier(
-            tier.name,
-            [
-                Interval(*[min(max(one.start, 0), duration)] * 2, one.label)
-                for one in tier.intervals
-            ],
-            True,
-        )
+        points = ((min(max(one.start, 0), duration), one.label) for one in tier.intervals)
+        return Tier(tier.name, [Interval(time, time, label) for time, label in points], True)
     kept, end = list[Interval](), duration
     for one in reversed(
         [one for one in tier.intervals if one.label or 0 <= one.start < one.end <= duration]

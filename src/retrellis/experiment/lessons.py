@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from retrellis.alignment.record import Alignment, unpack_alignments
 from retrellis.alignment.states import States
-from retrellis.alignment.trust import trusted_phones
 from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import read_summary
+from retrellis.experiment.merging import read_standard
 from retrellis.experiment.naming import ALIGNMENTS, SUMMARY
 from retrellis.formats.bundle import Bundle
 from retrellis.inference.batcher import Input
@@ -82,7 +82,7 @@ class Lessons:
             if item.id in ids and (
                 alignment := self.replaced.get(item.id) or alignments.get(item.id)
             ):
-                phones = trusted_phones(alignment, spec, self.summary.get("misfit_limit", np.inf))
+                phones = read_standard(self.summary).trusted_phones(alignment, spec)
                 trusted = np.repeat(phones, alignment.runs(spec.clock).lengths)
                 for span in item.overlaps:
                     trusted[slice(*spec.clock.seconds_to_frames(span))] = False

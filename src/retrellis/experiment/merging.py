@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from retrellis.alignment.record import Alignment, pack_alignments, unpack_alignments
-from retrellis.alignment.trust import misfit_limit
+from retrellis.alignment.trust import Standard
 from retrellis.corpus.conformance import fit_runs
 from retrellis.corpus.lexicon import GARBAGE
 from retrellis.experiment import given_labels
 from retrellis.experiment.corrections import Corrections
-from retrellis.experiment.dataset import Dataset, Item
+from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION, Lineage, inputs_step, read_summary
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
@@ -25,6 +25,7 @@ from retrellis.formats.ilab import IlabWriter
 from retrellis.formats.labels import LabelledUtterance
 from retrellis.formats.runs import Runs
 
+_STANDARD_PHONES = 500_000
 _REPORTED = {
     "held_out_frame_accuracy": "held-out frame accuracy",
     "labels_changed": "labels changed",
@@ -40,7 +41,6 @@ class Tally(BaseModel):
     changed_frames: int = 0
     held_out_frames: int = 0
     correct_frames: int = 0
-    misfits: list[float] = []  # each utterance's worst
     bands: dict[str, int] = {}  # by id: states each side, where the search was not exhaustive
 
 
@@ -91,7 +91,9 @@ def merge(job: Job) -> None:
         "score_per_frame": ratio("score", "frames"),
         "held_out_frame_accuracy": ratio("correct_frames", "held_out_frames"),
         "labels_changed": ratio("changed_frames", "compared_frames"),
-        "misfit_limit": misfit_limit([one for tally in tallies for one in tally.misfits]),
+        "standard": Standard.of(
+            _sample(dataset, job.layout.file(iteration, ALIGNMENTS)), dataset.spec
+        )._asdict(),
         "banded": {id: reach for tally in tallies for id, reach in tally.bands.items()},
     }
     lineage = shards[0].header["lineage"]
@@ -110,6 +112,21 @@ def merge(job: Job) -> None:
         if figures[key] is not None:
             parts.append(f"{words} {figures[key]:.1%}")
     job.report(f"{name}: {', '.join(parts)}")
+
+
+def _sample(dataset: Dataset, path: Path) -> Iterator[Alignment]:
+    """Blocks are random, so the first few will do. The test set must not steer training."""
+    phones = 0
+    for item, alignment in aligned_items(dataset, path):
+        if phones > _STANDARD_PHONES:
+            return
+        if item.role is not Role.TEST:
+            phones += len(alignment.phones)
+            yield alignment
+
+
+def read_standard(summary: Mapping[str, Any]) -> Standard:
+    return Standard(**summary.get("standard", {}))
 
 
 def import_labels(job: Job) -> None:

@@ -35,8 +35,8 @@ class Recognition(_Group):
     insertion_penalty: float | None = setting(
         None, "Likewise; in nats of the language model.", ge=-100, le=100
     )
-    beam: float = setting(16.0, "In nats of the language model.", gt=0)
-    max_active: int = setting(4000, "The most paths that are followed.", ge=10, le=1_000_000)
+    beam: float = setting(13.0, "In nats of the language model.", gt=0)
+    max_active: int = setting(3000, "The most paths that are followed.", ge=10, le=1_000_000)
 
 
 class Durations(_Group):

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from retrellis.alignment.record import unpack_alignments
 from retrellis.alignment.tiers import Segment, Tiers, make_tiers
-from retrellis.alignment.trust import Verdict, judge
+from retrellis.alignment.trust import Verdict
 from retrellis.corpus.utterance import Utterance
 from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item
 from retrellis.experiment.lineage import read_summary
+from retrellis.experiment.merging import read_standard
 from retrellis.experiment.naming import ALIGNMENTS, SUMMARY, Iteration
 from retrellis.experiment.spool import Spool
 from retrellis.formats.bundle import Bundle
@@ -45,7 +46,7 @@ def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
         Bundle(plan.layout.file(iteration, ALIGNMENTS)),
         Corrections(dataset, iteration),
     )
-    limit = read_summary(plan.layout.file(iteration, SUMMARY)).get("misfit_limit", float("inf"))
+    standard = read_standard(read_summary(plan.layout.file(iteration, SUMMARY)))
     for block in dataset.blocks:
         alignments, corrected = unpack_alignments(bundle.read(block)), corrections.of(block)
         utterances = {one.id: one for one in plan.utterances(block)}
@@ -55,7 +56,7 @@ def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
             tiers = make_tiers(alignment, words, spec, item.duration, corrections.symbols)
             tiers = correction.laid_over(tiers) if correction else tiers
             yield _in_place(
-                Aligned(item, utterances[item.id], tiers, judge(alignment, words, spec, limit))
+                Aligned(item, utterances[item.id], tiers, standard.judge(alignment, words, spec))
             )
 
 

@@ -50,7 +50,7 @@ def recognise(job: Job) -> None:
             if one.said is not None:
                 said.append(one.said)
                 found.append(words)
-    errors, unit = Errors.count(said, found), "phone" if dataset.lexicon is None else "word"
+    errors, unit = Errors.between(said, found), "phone" if dataset.lexicon is None else "word"
     figures = {
         "iteration": str(major),
         "unit": unit,
@@ -107,7 +107,9 @@ class _Listener:
         )
         if not any(wording.lexicon.pronounce(word) and not is_noise(word) for word in words):
             raise RetrellisError("none of the words to recognise has a pronunciation")
-        return Recogniser.of_words(self._aligner, wording, words, arpa)
+        return Recogniser.of_words(
+            self._aligner, wording, words, arpa, Counter(map(lookup_key, spoken.elements()))
+        )
 
     def spell(self, key: str) -> str:
         return self._spellings.get(key, key)
@@ -145,7 +147,7 @@ class _Listener:
 
         @cache
         def errors(weights: Weights) -> Errors:
-            return Errors.count([one.said or [] for one in heard], self.words(heard, weights))
+            return Errors.between([one.said or [] for one in heard], self.words(heard, weights))
 
         def best(choices: list[Weights]) -> Weights:
             """Few errors are chance, so the neighbours count too."""
@@ -180,12 +182,8 @@ class _Listener:
     def _adapt(self, inputs: Sequence[Input], weights: Weights) -> Matrix | None:
         """From what is recognised, never from a transcript."""
         frames, speaker = np.cumsum([len(one.features) for one in inputs]), None
-        inputs = inputs[
-            : np.searchsorted(
-                frames, self._aligner.spec.clock.seconds_to_frames(ADAPTATION_SECONDS)
-            )
-            + 1
-        ]
+        most = self._aligner.spec.clock.seconds_to_frames(ADAPTATION_SECONDS)
+        inputs = inputs[: int(np.searchsorted(frames, most)) + 1]
         for _ in range(_PASSES * self._aligner.takes_maps):
             found = self._decode(self._scores(inputs, speaker), weights)
             tasks = [

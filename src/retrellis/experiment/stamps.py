@@ -58,7 +58,13 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
     }
     digests["corrections"] = [*digests["data"], files.get("corrections")]
     later = {key: files.get(key) for key in ("questions", "language_model")}
-    digests["settings"] = [*digests["data"], later, chosen(_LATER - {"mname", "miname", "infer"})]
+    scored = files.get("reference"), files.get("phone_map")
+    digests["settings"] = [
+        *digests["data"],
+        later,
+        scored,
+        chosen(_LATER - {"mname", "miname", "infer"}),
+    ]
     so_far = digests["start"] = [
         *digests["data"],
         STAGE_VERSIONS["training"],
@@ -75,7 +81,7 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
         ]
         so_far += [
             config.mida_np if major == 1 else None,
-            config.ggi if step.model == "gmm" else None,
+            config.ggi if getattr(step, "gaussians", None) else None,
         ]
         so_far += [files.get("questions") if step.tied_states else None]
         if step.mida_np or step.speaker_transform or config.mida_np or config.model:
@@ -100,14 +106,14 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
         files.get("annotations"),
     ]
     digests["export"] += [later, None if "ph_cd" in plan.source.digests else chosen({"ph_cd"})]
-    digests["report"] = [*digests["export"], files.get("reference"), files.get("phone_map")]
+    digests["report"] = [*digests["export"], scored]
     for name, source in plan.sets.items():
         assert config.infer is not None
         own = [STAGE_VERSIONS["infer"], source.digests, source.inputs.online_ivector_period]
         digests[f"set-{name}"] = [*digests["data"], *own, config.infer.format]
         options = config.infer.model_dump(mode="json", exclude={"corpus", "sets"})
         digests[f"scores-{name}"] = [*so_far, *own, options]
-    digests["config"] = sorted(map(digest_value, digests.values()))
+    digests["config"] = [*sorted(map(digest_value, digests.values()))]
     return {
         stage: plan.layout.stamps / f"{stage}-{digest_value(parts)}"
         for stage, parts in digests.items()

@@ -68,23 +68,18 @@ def _stage_name(message: str, missing: int, total: int) -> str:
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
     """Between two settings as plain data, each with a path such as `schedule.2.epochs`."""
+
+    def kind(value: Any) -> Any:
+        return value.get("model", value) if isinstance(value, Mapping) else value
+
     if path == "schedule":
         old, new = ({str(n): step for n, step in enumerate(steps or (), 1)} for steps in (old, new))
-    if (
-        isinstance(old, Mapping)
-        and isinstance(new, Mapping)
-        and old.get("model") == new.get("model")
-    ) or not path:
+    are_mappings = isinstance(old, Mapping) and isinstance(new, Mapping)
+    if are_mappings and (not path or old.get("model") == new.get("model")):
         for key in {**old, **new}:
             yield from differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
     elif old != new:
-        yield (
-            path,
-            *(
-                one["model"] if isinstance(one, Mapping) and "model" in one else one
-                for one in (old, new)
-            ),
-        )
+        yield path, kind(old), kind(new)
 
 
 def _changes(old: Plan, draft: Draft) -> Iterator[str]:
@@ -117,8 +112,8 @@ def _changes(old: Plan, draft: Draft) -> Iterator[str]:
         if old.sets[name].digests != new.sets[name].digests:
             yield f"the set {name} has changed"
     ignored = PATH_SETTINGS | WITHOUT_EFFECT | {"train_list", "test_list"}
-    settings = (plan.config.model_dump(mode="json", exclude=ignored) for plan in (old, new))
-    for path, first, second in differences(*settings):
+    was, now = (plan.config.model_dump(mode="json", exclude=ignored) for plan in (old, new))
+    for path, first, second in differences(was, now):
         shown = ("not set" if one is None else one for one in (first, second))
         yield "{} was {}, and is {}".format(path, *shown)
 

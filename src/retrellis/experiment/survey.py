@@ -90,7 +90,7 @@ class Survey:
     def _resolve_unwind(self) -> Joining | None:
         unwind = self.plan.config.unwound
         if unwind is None or self.lexicon is None or not self.phones.symbols:
-            return self.plan.saved and self.plan.saved.joining
+            return self.plan.saved.joining if self.plan.saved else None
         try:
             joining = resolve_unwind(unwind, self.phones)
         except (RetrellisError, OSError) as cause:

@@ -20,8 +20,8 @@ from retrellis.inference.batcher import Matrix
 class Tasks:
     def __init__(self, dataset: Dataset, aligner: Aligner, maps: Mapping[str, Matrix]) -> None:
         self._dataset, self._spec, self._maps = dataset, aligner.spec, maps
-        self._wording = dataset.lexicon and Wording(aligner.spec, dataset.lexicon, aligner.habits)
-        plan = dataset.plan
+        plan, lexicon = dataset.plan, dataset.lexicon
+        self._wording = Wording(aligner.spec, lexicon, aligner.habits) if lexicon else None
         self._given = Bundle(plan.layout.given_alignments) if plan.config.labels else None
 
     def of(
@@ -44,7 +44,8 @@ class Tasks:
         tasks = []
         for item, input, signal in zip(items, inputs, signals, strict=True):
             given = labels.get(item.id)
-            hint = given and Hint(given.runs(spec.clock).to_frames(), plan.config.labels_weight)
+            weight = plan.config.labels_weight
+            hint = Hint(given.runs(spec.clock).to_frames(), weight) if given else None
             wanted = (
                 self._pieces(corrections[item.id], given)
                 if item.id in corrections

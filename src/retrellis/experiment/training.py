@@ -7,27 +7,24 @@ from functools import partial
 import numpy as np
 
 from retrellis.alignment.aligner import Aligner, Member
-from retrellis.alignment.conventions import Conventions
 from retrellis.alignment.habits import HabitCounts, Habits
 from retrellis.alignment.model_file import load, save_aligner
-from retrellis.alignment.record import Alignment
 from retrellis.alignment.states import States
 from retrellis.alignment.transform import is_same_space
 from retrellis.corpus.blocks import id_hash
 from retrellis.errors import RetrellisError
 from retrellis.experiment.dataset import Dataset
+from retrellis.experiment.imitating import learn_conventions, pin_anew
 from retrellis.experiment.job import Job
 from retrellis.experiment.lessons import Choice, Lesson, Lessons
 from retrellis.experiment.merging import copy_file, is_settled
 from retrellis.experiment.naming import LABELS, MODEL, START, Iteration
 from retrellis.experiment.speakers import read_maps, write_maps
 from retrellis.experiment.structure import Builder, Structure
-from retrellis.experiment.tasks import Tasks
 from retrellis.files import digest_value
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
 from retrellis.models.steps import GaussianStep, GmmStep, Step
 from retrellis.models.table import MODEL_TYPES
-from retrellis.parallel import ordered_map
 
 
 def train(job: Job) -> None:
@@ -42,8 +39,6 @@ def train(job: Job) -> None:
         return load(layout.file(made, MODEL), device=config.device, precision=config.precision)
 
     dataset, step = Dataset(job.plan), config.step(iteration.major)
-    if isinstance(step, GmmStep):
-        step = replace(step, ggi=step.ggi or config.ggi)
     seed = int(id_hash(str(iteration), str(config.seed)) * 2**32)
     lessons = Lessons(job, dataset, step.max_frames, seed)
     saved = model_of(START) if config.model else None
@@ -53,15 +48,15 @@ def train(job: Job) -> None:
         structure = Structure(last.tying, last.transform, read_maps(layout, before, last))
     trainer = _Trainer(job, lessons, seed)
     if lessons.corrected and not config.is_corrected(before):
-        _pin(job, lessons, last or trainer.fit(GaussianStep(), structure, None, None), structure)
+        pin_anew(
+            job, lessons, last or trainer.fit(GaussianStep(), structure, None, None), structure.maps
+        )
 
     structure = Builder(job, lessons).build(step, structure)
     aligner = trainer.fit(step, structure, last if before != START else None, saved)
     aligner = replace(aligner, habits=_habits(step, lessons, last))
-    aligner = replace(
-        aligner,
-        conventions=_conventions(job, lessons, aligner, structure) or (saved and saved.conventions),
-    )
+    conventions = learn_conventions(job, lessons, aligner, structure.maps, seed)
+    aligner = replace(aligner, conventions=conventions or (saved.conventions if saved else None))
     record = {
         "step": f"iteration {iteration} ({step.model})",
         "trained_on": lessons.summary["files"][LABELS],
@@ -104,13 +99,17 @@ class _Trainer:
                 one,
                 MODEL_TYPES[one.model].load().fit(one, data, starts.get(one.model), self._runtime),
             )
-            for one in step.members()
+            for one in map(self._with_sharing, step.members())
         ]
         class_frames = data.class_frames + (saved.class_frames > 0 if saved and data.adapted else 0)
         lexicon = self._lessons.dataset.lexicon
         return Aligner(
             self._spec, lexicon, members, class_frames, [], structure.tying, structure.transform
         )
+
+    def _with_sharing(self, step: Step) -> Step:
+        usual = self._lessons.dataset.plan.config.ggi
+        return replace(step, ggi=step.ggi or usual) if isinstance(step, GmmStep) else step
 
     def _training_set(self, structure: Structure) -> TrainingSet:
         spec, lessons, tying = self._spec, self._lessons, structure.tying
@@ -155,19 +154,6 @@ class _Trainer:
         )
 
 
-def _pin(job: Job, lessons: Lessons, aligner: Aligner, structure: Structure) -> None:
-    """The labels at hand were made before the corrections entered."""
-    tasks, dataset = Tasks(lessons.dataset, aligner, structure.maps), lessons.dataset
-
-    def pin(block: str) -> dict[str, Alignment]:
-        items = [item for item in dataset.items(block) if item.id in lessons.corrected[block]]
-        placed = aligner.relabel(tasks.of(block, items, lessons.corrections.of(block)))
-        return {item.id: one.alignment for item, one in zip(items, placed, strict=True)}
-
-    for alignments in list(ordered_map(pin, lessons.corrected, job.threads)):
-        lessons.replaced |= alignments
-
-
 def _habits(step: Step, lessons: Lessons, last: Aligner | None) -> Habits:
     old, lexicon = last.habits if last else Habits(), lessons.dataset.lexicon
     probabilities = old.pause is not None if step.probabilities is None else step.probabilities
@@ -178,38 +164,3 @@ def _habits(step: Step, lessons: Lessons, last: Aligner | None) -> Habits:
         for lesson in (one for one in lessons.of(*choice) if one.trusted.any()):
             counts.add(lesson.alignment, lesson.words)
     return counts.habits(probabilities=probabilities)
-
-
-def _conventions(
-    job: Job, lessons: Lessons, aligner: Aligner, structure: Structure
-) -> Conventions | None:
-    """Align what the person pinned once more, with its edges left free, and compare."""
-    tasks, dataset, bases = (
-        Tasks(lessons.dataset, aligner, structure.maps),
-        lessons.dataset,
-        aligner.tying.bases,
-    )
-
-    def compare(block: str) -> list[tuple[int, int, float]]:
-        items = [item for item in dataset.items(block) if item.id in lessons.corrected[block]]
-        corrections, rows = lessons.corrections.of(block), []
-        pinned = tasks.of(block, items, corrections)
-        theirs = [one.alignment for one in aligner.relabel(pinned)]
-        freed = [
-            task._replace(wanted=corrections[item.id].loosened(alignment), may_fill=False)
-            for item, task, alignment in zip(items, pinned, theirs, strict=True)
-        ]
-        for item, given, (ours, *_) in zip(items, theirs, aligner.relabel(freed), strict=True):
-            if len(ours.phones) == len(given.phones):
-                phones = bases[np.minimum(given.phones, len(bases) - 1)]
-                edges = np.flatnonzero(corrections[item.id].is_pinned(given.times[1:-1]))
-                rows += zip(
-                    phones[edges],
-                    phones[edges + 1],
-                    (given.times - ours.times)[edges + 1],
-                    strict=True,
-                )
-        return rows
-
-    rows = [row for own in ordered_map(compare, lessons.corrected, job.threads) for row in own]
-    return Conventions.fit(*map(np.array, zip(*rows, strict=True))) if rows else None

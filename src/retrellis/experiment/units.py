@@ -74,7 +74,7 @@ def check_phone_settings(config: Config, phones: Phones) -> Iterator[Finding]:
                 yield error("questions", config.questions, "it has no question")
         except (RetrellisError, OSError) as cause:
             yield file_error("questions", config.questions, cause)
-    has_gmm = any(step.model == "gmm" for step in config.schedule)
+    has_gmm = any(getattr(step, "gaussians", None) for step in config.schedule)
     idle = {
         "questions": config.questions and not grows_trees and "no entry has tied_states",
         "ggi": config.ggi != "untied" and not has_gmm and "no entry of the schedule is a gmm",

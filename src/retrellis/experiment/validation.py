@@ -81,7 +81,7 @@ def _with_underscores(value: Any, parent: object = None) -> Any:
             for key in value
         )
         return {k: _with_underscores(v, k) for k, v in zip(names, value.values(), strict=True)}
-    return [_with_underscores(one) for one in value] if isinstance(value, list) else value
+    return [_with_underscores(one, parent) for one in value] if isinstance(value, list) else value
 
 
 def _causes(mistakes: Sequence[ErrorDetails]) -> list[ErrorDetails]:

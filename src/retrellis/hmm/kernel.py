@@ -7,6 +7,9 @@ import numba
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# For a kernel that makes no array. Counting references to arrays would take most of its time.
+NO_ALLOCATION = {"_nrt": False, "forceinline": True}
+
 
 def kernel(**options: Any) -> Callable[[_Function], _Function]:
     """numba's `njit`, cached on disk, and free of the GIL so that threads can share the work."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.kernel import kernel
+from retrellis.hmm.kernel import NO_ALLOCATION, kernel
 
 # Word numbers (ngrams, order), and the natural logarithms of probabilities and back-off weights.
 Order = tuple[NDArray[np.int32], NDArray[np.float32], NDArray[np.float32]]
@@ -80,7 +80,7 @@ def make_automaton(orders: Sequence[Order], begin: int | None, end: int | None) 
     )
 
 
-@kernel()
+@kernel(**NO_ALLOCATION)
 def advance(model: Automaton, state: int, word: int) -> tuple[int, float]:
     """The next state, and the word's log probability."""
     total = 0.0

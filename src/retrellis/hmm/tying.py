@@ -100,7 +100,7 @@ class Tying:
         while (inner := np.nonzero(links >= 0))[0].size:
             side, question, yes, no = self.nodes[links[inner]].T
             links[inner] = np.where(self.questions[question, neighbours[side, inner[0]]], yes, no)
-        return ~links.reshape(*own.shape, -1)
+        return np.asarray(~links.reshape(*own.shape, self.roots.shape[1]))
 
     def leaves(self, link: int) -> Iterator[int]:
         waiting = [link]

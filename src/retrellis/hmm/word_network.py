@@ -72,7 +72,7 @@ def word_network(
             ]
         return found
 
-    junctions: dict[Hashable, list[int]] = defaultdict(list, start=[])
+    junctions: dict[Hashable, list[int]] = defaultdict(list, {"start": []})
     made: dict[Hashable, range] = {}  # the nodes that words with one beginning share
     nodes: list[tuple[list[int], int, float, bool]] = []
     exits: list[Sequence[Hashable]] = []

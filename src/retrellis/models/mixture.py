@@ -17,7 +17,8 @@ from retrellis.parallel import ordered_map
 
 _LEAST_FRAMES = 30  # for each Gaussian of a class
 _SHARE_POWER = 0.3  # a class's share of the Gaussians goes with its frames to this power
-_SPLIT_DISTANCE = 0.2  # standard deviations
+_SPLIT_DISTANCE = 0.6  # standard deviations
+_POWER_STEPS = 4
 _PASSES_PER_SPLIT, _LAST_PASSES = 3, 4
 _SAVED_FRAMES = 50  # in adapting, a saved model counts as this many frames of each class
 _FRAMES_AT_ONCE = 256  # so that their densities stay in the processor's cache
@@ -204,9 +205,13 @@ class _Trainer:
         """A step along which these frames spread most."""
         deviations = np.sqrt(self._variance)
         if len(frames) < 2:
-            return _SPLIT_DISTANCE * deviations
-        values, axes = np.linalg.eigh(np.atleast_2d(np.cov((frames / deviations).T)))
-        return np.asarray(3 * _SPLIT_DISTANCE * np.sqrt(abs(values[-1])) * axes[:, -1] * deviations)
+            return np.asarray(_SPLIT_DISTANCE * deviations)
+        centred = (frames - frames.mean(axis=0)) / deviations
+        axis = centred[np.square(centred).sum(axis=1).argmax()] + np.float32(1e-6)
+        for _ in range(_POWER_STEPS):
+            axis = centred.T @ (centred @ axis)
+            axis /= np.linalg.norm(axis) + 1e-20
+        return np.asarray(_SPLIT_DISTANCE * (centred @ axis).std() * axis * deviations)
 
     def _nearest(self, pool: _Pool, number: int, owners: NDArray[np.int64]) -> NDArray[np.int64]:
         """A class's own Gaussians, and the others that take most of its frames."""

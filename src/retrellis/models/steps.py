@@ -90,6 +90,12 @@ class NetworkStep(Step):
     gaussian_weight: float = setting(
         0.08, "The scale of the Gaussians that score beside the network; 0 is off.", ge=0, le=10
     )
+    gaussians: int | None = setting(
+        None,
+        "In all, as far as the frames allow. Beside a network, by default one for each state.",
+        ge=1,
+        le=200_000,
+    )
     hidden: int = setting(256, "Units in a hidden layer.", ge=1, le=8192)
     learning_rate: float = setting(0.002, "AdamW's, at its highest.", gt=0, le=1)
     learning_schedule: Literal["linear", "newbob", "list"] = setting(
@@ -110,7 +116,9 @@ class NetworkStep(Step):
             raise ValueError("each of learning_rates must be above 0, and at most 1")
 
     def members(self) -> list[Step]:
-        beside = GaussianStep(iterations=1, weight=self.gaussian_weight)
+        beside: Step = GaussianStep(iterations=1, weight=self.gaussian_weight)
+        if self.gaussians:
+            beside = GmmStep(iterations=1, weight=self.gaussian_weight, gaussians=self.gaussians)
         return super().members() + ([beside] if self.gaussian_weight else [])
 
 

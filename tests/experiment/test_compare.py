@@ -1,0 +1,41 @@
+import pytest
+from support import IDS, read_tiers, seconds_of, write_tiers
+
+from retrellis.errors import RetrellisError
+from retrellis.experiment.comparing import compare
+
+
+def against_the_first(*paths, phoneset=None, frame_shift=None):
+    rows = compare(paths, phoneset, frame_shift)["Labels, against the first"]
+    return {name: cells[-1] for name, *cells in rows}
+
+
+def test_an_experiment_agrees_with_its_last_iteration_and_its_own_files(trained):
+    for other in (trained.parent / "exp_m1.1", trained / "textgrids"):
+        figures = against_the_first(trained, other)
+        assert (figures["utterances in both"], figures["boundaries moved"]) == ("40", "0.0%")
+    by_frame = against_the_first(trained, trained / "labels.ilab")
+    assert (
+        by_frame["boundaries moved over 10 ms"] < "1"
+        and float(by_frame["labels changed, by time"][:-1]) < 2
+    )
+
+
+def test_changed_labels_and_moved_boundaries_are_counted(tmp_path):
+    one = write_tiers(
+        tmp_path / "one.TextGrid", 1, phones=[(0, 0.4, "a"), (0.4, 0.8, "b"), (0.8, 1, "c")]
+    )
+    two = write_tiers(
+        tmp_path / "two.TextGrid", 1, phones=[(0, 0.43, "a"), (0.43, 0.8, "b"), (0.8, 1, "d")]
+    )
+    figures = against_the_first(one, two)
+    assert figures["labels changed, by time"] == "23.00%" and figures["with other phones"] == "1"
+    assert [figures[f"boundaries moved over {ms} ms"] for ms in (20, 50)] == ["33.3%", "0.0%"]
+
+
+def test_labels_without_ids_need_the_same_utterances(tmp_path, trained):
+    tiers = read_tiers(trained / f"textgrids/{IDS[0]}.TextGrid")
+    write_tiers(tmp_path / f"{IDS[0]}.TextGrid", seconds_of(IDS[0]), **tiers)
+    assert against_the_first(trained, tmp_path)["in only one"] == "39"
+    with pytest.raises(RetrellisError, match="paired in order"):
+        against_the_first(trained / "labels.ilab", tmp_path)

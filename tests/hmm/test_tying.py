@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from retrellis.hmm.context import split_by_context
+from retrellis.hmm.phone_graph import START, Variant, shortest_path, transcript_graph
+from retrellis.hmm.tree import Contexts, cluster_questions, grow_trees
+from retrellis.hmm.tying import Tying
+
+PHONES = 6
+PLAIN = Tying.plain(range(PHONES), 1)
+
+
+def planted(seed=0):
+    """Phones 1 and 2 sound alike, as do 3 and 4. Phone 5 changes after the first two, as does 0."""
+    random = np.random.default_rng(seed)
+    keys = random.integers(PHONES, size=(20_000, 3))
+    frames = np.array([[9, 0], [0, 5], [0, 5.3], [0, -5], [0, -5.3], [4, 0]])[keys[:, 0]]
+    frames[np.isin(keys[:, 0], [0, 5]) & np.isin(keys[:, 1], [1, 2]), 0] += 2
+    frames += random.standard_normal(frames.shape)
+    return Contexts.total([Contexts.of(keys, frames)]).whitened()
+
+
+def test_clustering_finds_the_phones_that_sound_alike():
+    sets = {tuple(np.flatnonzero(one)) for one in cluster_questions(planted(), PLAIN)}
+    assert {(1, 2), (3, 4), (5,)} <= sets and (2, 3) not in sets
+
+
+def test_the_tree_finds_a_planted_context_effect_and_spares_special_phones():
+    contexts = planted()
+    questions = cluster_questions(contexts, PLAIN)
+    tying = grow_trees(contexts, PLAIN, questions, PHONES + 1, least_frames=10, unsplit=[0])
+    everyone = np.arange(PHONES)
+    table = tying.classes(everyone[:, None, None], everyone[:, None], everyone)[..., 0]
+    assert [len(np.unique(table[:, phone])) for phone in everyone] == [1, 1, 1, 1, 1, 2]
+    assert (table[:, 5] == table[1, 5, 0]).all(axis=1).tolist() == [0, 1, 1, 0, 0, 0]
+    assert tying.owners.tolist() == [0, 1, 2, 3, 4, 5, 5]
+
+
+def test_no_class_gets_fewer_frames_than_asked():
+    contexts = planted()
+    tying = grow_trees(contexts, PLAIN, cluster_questions(contexts, PLAIN), 999, least_frames=400)
+    phones, lefts, rights = contexts.keys.T
+    frames = np.bincount(tying.classes(lefts, phones, rights)[:, 0], contexts.sums[:, 0])
+    assert len(frames) == tying.num_classes > 2 * PHONES and frames.min() >= 400
+
+
+def test_trees_come_back_from_their_units():
+    contexts = planted()
+    tying = grow_trees(contexts, PLAIN, cluster_questions(contexts, PLAIN), 30, least_frames=10)
+    sides = np.arange(PHONES + 1)
+    triples = sides[:, None, None], sides[:-1, None], sides
+    again = Tying.from_units(list(tying.units()), PHONES)
+    assert np.array_equal(again.classes(*triples), tying.classes(*triples))
+
+
+def test_variants_of_a_phone_share_their_classes():
+    tying = Tying.plain([0, 1, 1, 3], 2)
+    assert tying.classes(0, np.arange(4), 0).tolist() == [[0, 1], [2, 3], [2, 3], [4, 5]]
+    assert tying.bases.tolist() == [0, 1, 1, 3, 4]
+
+
+def paths(graph):
+    waiting, found = [([START], 0.0)], []
+    while waiting:
+        path, weight = waiting.pop()
+        found += [(path[1:], weight)] * (path[-1] in graph.finals)
+        for arc in np.flatnonzero(graph.sources == path[-1]):
+            waiting.append(([*path, graph.targets[arc]], weight + graph.log_weights[arc]))
+    return found
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_splitting_keeps_every_path_and_tells_each_node_its_neighbours(seed):
+    random = np.random.default_rng(seed)
+    words = [
+        [Variant(random.integers(1, 4, random.integers(1, 3)).tolist(), -n) for n in range(2)]
+        for _ in range(3)
+    ]
+    graph = transcript_graph(words, 0, 0.5)
+    before = np.where(graph.sources == START, 9, graph.phones[graph.sources])
+    split, lefts, rights = split_by_context(
+        graph, before, graph.phones[graph.targets], np.full(len(graph.finals), 9)
+    )
+
+    def spelt(of):
+        return sorted((of.phones[path].tolist(), round(weight, 9)) for path, weight in paths(of))
+
+    assert spelt(split) == spelt(graph) and np.all(split.sources < split.targets)
+    for path, _ in paths(split):
+        phones = [9, *split.phones[path], 9]
+        assert lefts[path].tolist() == phones[:-2] and rights[path].tolist() == phones[2:]
+    assert len(shortest_path(graph)) == min(len(path) for path, _ in paths(graph))

@@ -1,0 +1,43 @@
+"""The workflow inside other Snakefiles, and Snakemake's own views of it."""
+
+from support import IDS, LEXICON, QUICK, ROOT, command, copy_corpus, write_config
+
+
+def test_the_example_runs_two_labellings_against_two_feature_sets(tmp_path, trained):
+    corpus = copy_corpus(tmp_path / "corpus", IDS[:2])
+    write_config(tmp_path / "c.yaml", common={"corpus": corpus, "schedule": QUICK})
+    start = ["-s", ROOT / "config/two_by_two.smk", "-c", "2", "--configfile", "c.yaml"]
+    output = command("snakemake", *start, cwd=tmp_path)
+    assert output.count("2 of 2 inputs aligned") == 4
+    comparison = (tmp_path / "results/comparison.txt").read_text()
+    assert "preproc.frame_shift" in comparison and "labels changed" in comparison
+    assert len(list(tmp_path.glob("results/features/*.json"))) == 2
+    assert "Nothing to be done" in command("snakemake", *start, cwd=tmp_path)
+
+
+def test_a_module_with_a_prefix_and_handlers_of_its_own_gives_graphs_reports_and_timings(tmp_path):
+    settings = {
+        "corpus": str(copy_corpus(tmp_path / "corpus", IDS[:1])),
+        "lexicon": str(LEXICON),
+        "schedule": QUICK,
+    }
+    (tmp_path / "Snakefile").write_text(f"""
+module ours:
+    snakefile: {str(ROOT / "Snakefile")!r}
+    config: {settings!r}
+    prefix: "below"
+
+use rule * from ours as ours_*
+
+onstart:
+    print("their handler")
+""")
+    assert "ours_train" in command("snakemake", "--dag", "dot", cwd=tmp_path)
+    assert "their handler" in command("snakemake", "-c", "2", cwd=tmp_path)
+    assert (
+        (tmp_path / "below/results/work/exp/benchmarks/train_m1.1.tsv")
+        .read_text()
+        .startswith("s\t")
+    )
+    command("snakemake", "--report", "all.html", cwd=tmp_path)
+    assert "report.html" in (tmp_path / "all.html").read_text()
