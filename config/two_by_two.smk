@@ -18,20 +18,6 @@ BASEDIR = COMMON.get("basedir", "results")
 NAMES = {f"{one}_{other}": (one, other) for one in LABELLINGS for other in FEATURES}
 
 
-rule compare:
-    default_target: True
-    input:
-        [f"{BASEDIR}/{name}/config.yaml" for name in NAMES],
-    output:
-        f"{BASEDIR}/comparison.txt",
-    localrule: True
-    params:
-        python=sys.executable,
-        folders=[f"{BASEDIR}/{name}" for name in NAMES],
-    shell:
-        "{params.python:q} -m retrellis compare {params.folders:q} > {output:q}"
-
-
 for name, (labelling, features) in NAMES.items():
 
     module:
@@ -42,3 +28,17 @@ for name, (labelling, features) in NAMES.items():
             COMMON | LABELLINGS[labelling] | FEATURES[features] | {"exp": name}
 
     use rule * from name as name*
+
+
+rule compare:
+    default_target: True
+    input:
+        [getattr(rules, f"{name}all").input for name in NAMES],
+    output:
+        f"{BASEDIR}/comparison.txt",
+    localrule: True
+    params:
+        python=sys.executable,
+        folders=[f"{BASEDIR}/{name}" for name in NAMES],
+    shell:
+        "{params.python:q} -m retrellis compare {params.folders:q} > {output:q}"

@@ -29,6 +29,14 @@ def features(source=plan.source):
     return [ancient(layout.feature_mark(group)) for group in source.groups]
 
 
+def first_check(wildcards):
+    """Features wait for it, unless another experiment has computed them."""
+    are_shared = (
+        layout.feature_mark(wildcards.group).exists() and not layout.inputs_checked.exists()
+    )
+    return [] if are_shared else ancient(layout.inputs_checked)
+
+
 def corrections(iteration):
     return [layout.corrections] if plan.config.is_corrected(iteration) else []
 

@@ -54,7 +54,7 @@ rule check_inputs:
 
 rule compute_features:
     input:
-        passed=ancient(layout.inputs_checked),
+        passed=first_check,
     output:
         mark=layout.feature_mark("{group}"),
     log:

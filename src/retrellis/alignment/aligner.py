@@ -33,7 +33,7 @@ from retrellis.models.steps import Step
 
 _MAX_KEPT_FRAMES = 2**16  # the scores of a longer utterance are computed again for each pass
 _MARGIN_FRAMES = 100  # beside a part of such an utterance, for context
-FILLER_COST = 0.5  # nats a frame, so that the filler takes nothing that the words can explain
+_FILLER_COST = 0.5  # nats a frame, so that the filler takes nothing that the words can explain
 
 
 class Member(NamedTuple):
@@ -187,7 +187,7 @@ class Aligner:
         for rows in outputs:
             garbage = garbage_scores(rows, self._speech_shares, self.scale)
             filler = np.maximum(garbage, rows[:, silence].max(axis=1, initial=-np.inf))
-            rows = np.column_stack([rows, garbage, filler - np.float32(FILLER_COST * self.scale)])
+            rows = np.column_stack([rows, garbage, filler - np.float32(_FILLER_COST * self.scale)])
             if factor > 1:  # each frame takes the nearest output
                 first, num_outputs = num_outputs, num_outputs + len(rows)
                 is_last = num_outputs == self.chunking.num_output_frames(num_frames)

@@ -25,7 +25,8 @@ from retrellis.inference.batcher import Matrix
 Scores = Callable[[range], Iterable[Matrix]]  # each call streams those of these frames
 Doubles = NDArray[np.float64]
 
-FILLER_ENTRY = 0.6  # seconds times nats a frame, that the filler must gain to be used
+_FILLER_ENTRY = 0.6  # seconds times nats a frame, that the filler must gain to be used
+_SHORTEST_FILLER = 0.45  # seconds; less is a breath or a click, which silence should learn
 _SKIP_IF_NEEDED = -2.0
 
 
@@ -114,7 +115,7 @@ class Placer:
         """If the filler would fit a stretch far better than the words do, pauses may hold it."""
         states, clock = self.states, self.states.spec.clock
         span, gain = self._search(task, graph, frames, scores, best)
-        entry = FILLER_ENTRY * self.scale / float(clock.frames_to_seconds(1))
+        entry = _FILLER_ENTRY * self.scale / float(clock.frames_to_seconds(1))
         is_pause = (graph.words == NO_WORD) & (graph.phones == states.spec.silence)
         if task.may_fill and gain > entry and is_pause.any():
             variants = [[Variant([phone])] for phone in graph.phones.tolist()]
@@ -122,7 +123,10 @@ class Placer:
                 variants[node].append(
                     Variant([graph.phones[node], FILLER, graph.phones[node]], -entry)
                 )
-            span, _ = self._search(task, substitute(graph, variants), frames, scores, best)
+            filled, _ = self._search(task, substitute(graph, variants), frames, scores, best)
+            is_filler = (filled.phones == states.spec.garbage) & (filled.words == NO_WORD)
+            if np.any(np.diff(filled.edges)[is_filler] >= _SHORTEST_FILLER * clock.sample_rate):
+                span = filled
         edges = span.edges.copy()
         if task.signal is not None:
             edges = refine_edges(edges, task.signal, self.refinement)

@@ -20,6 +20,7 @@ _DEVIATIONS = 3.0
 _WINDOW_SECONDS = 15  # a longer utterance counts as several in setting the limit
 _FEWEST_WINDOWS = 20
 _LEAST, _MOST = 0.2, 2.0  # of both figures of a standard; past the most, the corpus is no guide
+_MOST_UNSEEN = 3.0
 _FILLER_GAP = 10.0
 _LONGEST_GARBAGE = 3.0  # seconds that an unknown word may last
 _MOSTLY = 0.4  # of the words' time
@@ -48,14 +49,21 @@ class Standard(NamedTuple):
 
     allowance: float = 0.8  # a usual gap
     limit: float = 1.0  # of a stretch's misfit
+    unseen: float = 1.0  # how many times larger both are for speech that was not trained on
 
     @classmethod
-    def of(cls, alignments: Iterable[Alignment], spec: Spec) -> Self:
-        windows = []
-        for alignment in (one for one in alignments if not one.pinned.any()):
+    def of(cls, alignments: Iterable[tuple[Alignment, bool]], spec: Spec) -> Self:
+        """Each comes with whether it was trained on."""
+        seen, unseen = list[NDArray[np.float64]](), list[NDArray[np.float64]]()
+        for alignment, is_seen in (one for one in alignments if not one[0].pinned.any()):
             gaps, seconds = _gaps(alignment, spec)
-            count = max(round(seconds.sum() / _WINDOW_SECONDS), 1)
-            windows += np.array_split(np.stack([gaps, seconds]), min(count, len(gaps)), axis=1)
+            count = min(max(round(seconds.sum() / _WINDOW_SECONDS), 1), len(gaps))
+            (seen if is_seen else unseen).extend(np.array_split([gaps, seconds], count, axis=1))
+        factor = 1.0
+        if seen and unseen:
+            usual, others = (np.median([one[0].mean() for one in own]) for own in (seen, unseen))
+            factor = round(float(np.clip(others / max(usual, 1e-6), 1, _MOST_UNSEEN)), 6)
+        windows = seen + [window / [[factor], [1]] for window in unseen]
         if len(windows) < _FEWEST_WINDOWS:
             return cls()
         allowance = np.clip(np.quantile(np.hstack(windows)[0], _USUAL_SHARE), _LEAST, _MOST)
@@ -64,7 +72,12 @@ class Standard(NamedTuple):
         limit = high + 1.5 * (high - low)
         for _ in range(3):
             limit = worst[worst <= limit].mean() + _DEVIATIONS * worst[worst <= limit].std()
-        return cls(round(float(allowance), 6), round(float(np.clip(limit, _LEAST, _MOST)), 6))
+        return cls(
+            round(float(allowance), 6), round(float(np.clip(limit, _LEAST, _MOST)), 6), factor
+        )
+
+    def applied(self, *, is_seen: bool) -> "Standard":
+        return self if is_seen else Standard(self.allowance * self.unseen, self.limit * self.unseen)
 
     def trusted_phones(self, alignment: Alignment, spec: Spec) -> NDArray[np.bool_]:
         """(phones,) those that training may learn from."""

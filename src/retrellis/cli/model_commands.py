@@ -44,18 +44,20 @@ def _shared_options(command: Any) -> Any:
 
 @click.command()
 @click.argument("model", type=_FILE)
-@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("corpus", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--lexicon", type=_FILE, help="Words to add to the model's own, or to replace them.")
 @click.option("--precision", type=_PRECISIONS, default="auto")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Such as tiers.")
 @_shared_options
-def align(out: Path, cores: int, **settings: Any) -> None:
+def align(out: Path, cores: int, assignments: tuple[str, ...], **options: Any) -> None:
     """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
+    from retrellis.cli.settings import gather_settings
     from retrellis.experiment.closing import describe_outcome
     from retrellis.experiment.config import refuse_too_many
     from retrellis.experiment.direct import align_corpus
 
-    summary, kept = align_corpus({k: v for k, v in settings.items() if v is not None}, out, cores)
+    summary, kept = align_corpus(gather_settings(None, options, assignments), out, cores)
     click.echo(f"{describe_outcome(summary, kept, out)}\nThe TextGrids are in {out}")
     refuse_too_many(summary["rejected"], summary["inputs"])
 

@@ -30,7 +30,7 @@ _TEXT = {
 
 
 def gather_settings(
-    file: Path | None, options: Mapping[str, str | None], assignments: Sequence[str]
+    file: Path | None, options: Mapping[str, object], assignments: Sequence[str]
 ) -> dict[str, Any]:
     settings = {} if file is None else _read_config(file)
     changes: list[tuple[list[str], Any]] = [([k], v) for k, v in options.items() if v is not None]

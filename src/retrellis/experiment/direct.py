@@ -76,7 +76,9 @@ def align_corpus(
     settings: dict[str, Any], out: Path, threads: int
 ) -> tuple[dict[str, Any], list[str]]:
     """Put TextGrids and tables below `out`. Returns the summary, and the edited files kept."""
-    config = validate(settings | {"basedir": os.devnull, "schedule": [], "max_rejected": 1})
+    config = validate(
+        settings | {"basedir": os.devnull, "schedule": [], "max_rejected": 1, "recognition": None}
+    )
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".retrellis-", dir=out) as basedir:
         run = Direct(config.model_copy(update={"basedir": Path(basedir)}), threads, out)

@@ -12,7 +12,7 @@ from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import read_summary
-from retrellis.experiment.merging import read_standard
+from retrellis.experiment.merging import standard_for
 from retrellis.experiment.naming import ALIGNMENTS, SUMMARY
 from retrellis.formats.bundle import Bundle
 from retrellis.inference.batcher import Input
@@ -82,7 +82,7 @@ class Lessons:
             if item.id in ids and (
                 alignment := self.replaced.get(item.id) or alignments.get(item.id)
             ):
-                phones = read_standard(self.summary).trusted_phones(alignment, spec)
+                phones = standard_for(item, self.summary).trusted_phones(alignment, spec)
                 trusted = np.repeat(phones, alignment.runs(spec.clock).lengths)
                 for span in item.overlaps:
                     trusted[slice(*spec.clock.seconds_to_frames(span))] = False

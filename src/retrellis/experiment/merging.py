@@ -114,7 +114,7 @@ def merge(job: Job) -> None:
     job.report(f"{name}: {', '.join(parts)}")
 
 
-def _sample(dataset: Dataset, path: Path) -> Iterator[Alignment]:
+def _sample(dataset: Dataset, path: Path) -> Iterator[tuple[Alignment, bool]]:
     """Blocks are random, so the first few will do. The test set must not steer training."""
     phones = 0
     for item, alignment in aligned_items(dataset, path):
@@ -122,11 +122,11 @@ def _sample(dataset: Dataset, path: Path) -> Iterator[Alignment]:
             return
         if item.role is not Role.TEST:
             phones += len(alignment.phones)
-            yield alignment
+            yield alignment, item.role is Role.TRAIN
 
 
-def read_standard(summary: Mapping[str, Any]) -> Standard:
-    return Standard(**summary.get("standard", {}))
+def standard_for(item: Item, summary: Mapping[str, Any]) -> Standard:
+    return Standard(**summary.get("standard", {})).applied(is_seen=item.role is Role.TRAIN)
 
 
 def import_labels(job: Job) -> None:

@@ -11,7 +11,7 @@ from retrellis.corpus.utterance import Utterance
 from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset, Item
 from retrellis.experiment.lineage import read_summary
-from retrellis.experiment.merging import read_standard
+from retrellis.experiment.merging import standard_for
 from retrellis.experiment.naming import ALIGNMENTS, SUMMARY, Iteration
 from retrellis.experiment.spool import Spool
 from retrellis.formats.bundle import Bundle
@@ -46,7 +46,7 @@ def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
         Bundle(plan.layout.file(iteration, ALIGNMENTS)),
         Corrections(dataset, iteration),
     )
-    standard = read_standard(read_summary(plan.layout.file(iteration, SUMMARY)))
+    summary = read_summary(plan.layout.file(iteration, SUMMARY))
     for block in dataset.blocks:
         alignments, corrected = unpack_alignments(bundle.read(block)), corrections.of(block)
         utterances = {one.id: one for one in plan.utterances(block)}
@@ -56,7 +56,12 @@ def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
             tiers = make_tiers(alignment, words, spec, item.duration, corrections.symbols)
             tiers = correction.laid_over(tiers) if correction else tiers
             yield _in_place(
-                Aligned(item, utterances[item.id], tiers, standard.judge(alignment, words, spec))
+                Aligned(
+                    item,
+                    utterances[item.id],
+                    tiers,
+                    standard_for(item, summary).judge(alignment, words, spec),
+                )
             )
 
 
