@@ -58,7 +58,9 @@ class Standard(NamedTuple):
         for alignment, is_seen in (one for one in alignments if not one[0].pinned.any()):
             gaps, seconds = _gaps(alignment, spec)
             count = min(max(round(seconds.sum() / _WINDOW_SECONDS), 1), len(gaps))
-            (seen if is_seen else unseen).extend(np.array_split([gaps, seconds], count, axis=1))
+            (seen if is_seen else unseen).extend(
+                np.array_split(np.stack([gaps, seconds]), count, axis=1)
+            )
         factor = 1.0
         if seen and unseen:
             usual, others = (np.median([one[0].mean() for one in own]) for own in (seen, unseen))
