@@ -12,10 +12,13 @@ MAJOR = Iteration("{major}")
 FROM_ONE = r"[1-9][0-9]*"
 LAST = plan.config.last_iteration()
 ENVIRONMENT = "../envs/retrellis.yaml"
+MAY_TAKE_MAPS = plan.config.model or any(step.speaker_transform for step in plan.config.schedule)
 STARTS_FROM_LABELS = plan.config.labels and not plan.config.model
 
 
 wildcard_constraints:
+    stage=r"[^/]+",
+    digest=r"[0-9a-f]+",
     group=r"[0-9a-f]+",
     major=r"[0-9]+",
     minor=r"[0-9]+",

@@ -24,12 +24,37 @@ rule check_set:
         experiment.command("check_set.py", "name")
 
 
+rule adapt_set:
+    input:
+        stamp=lambda wildcards: stamps[f"scores-{wildcards.name}"],
+        model=layout.file(LAST, MODEL),
+        dataset=layout.set_dataset("{name}"),
+        features=lambda wildcards: features(plan.sets[wildcards.name]),
+    output:
+        maps=layout.set_maps("{name}"),
+    log:
+        layout.logs / "adapt_set_{name}.log",
+    benchmark:
+        layout.benchmarks / "adapt_set_{name}.tsv"
+    localrule: needs.stays_here("infer")
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **needs.of("recognise"),
+    message:
+        "Adapting to the set {wildcards.name}"
+    shell:
+        experiment.command("adapt_set.py", "name")
+
+
 rule infer:
     input:
         stamp=lambda wildcards: stamps[f"scores-{wildcards.name}"],
         model=layout.file(LAST, MODEL),
         dataset=layout.set_dataset("{name}"),
         features=lambda wildcards: features(plan.sets[wildcards.name]),
+        maps=[layout.set_maps("{name}")] if MAY_TAKE_MAPS else [],
     output:
         files=[temp(path) for path in layout.score_shard("{name}", "{shard}", "{total}")],
     log:

@@ -4,10 +4,12 @@
 # An empty file, named by a digest of all that decides a stage.
 rule note_settings:
     output:
-        stamp=touch(layout.stamps / "{stage}"),
+        stamp=layout.stamps / "{stage}" / "{digest}",
     localrule: True
     message:
         "Planning"
+    shell:
+        'rm -f "$(dirname -- {output:q})"/* && touch -- {output:q}'
 
 
 rule convert_labels:

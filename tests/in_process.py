@@ -40,6 +40,7 @@ def run(**settings):
     direct.call(exporting.store_config)
     direct.call(publishing.publish)
     for name, source in direct.plan.sets.items():
+        direct.call(inferring.adapt_set, name=name)
         for shard in range(len(source.shards)):
             direct.call(inferring.infer_shard, name=name, shard=shard)
         direct.call(inferring.join_scores, name=name)

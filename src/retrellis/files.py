@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import secrets
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -66,6 +67,11 @@ def sweep_partial_files(folders: Iterable[Path]) -> None:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as stream:
         stream.write(text.encode())
+
+
+def copy_file(source: Path, copy: Path) -> None:
+    with source.open("rb") as original, replacing(copy) as stream:
+        shutil.copyfileobj(original, stream)
 
 
 def write_json(path: Path, value: object) -> None:

@@ -1,3 +1,5 @@
+import shutil
+
 import in_process
 import numpy as np
 import pytest
@@ -169,3 +171,28 @@ def test_corrections_enter_an_experiment_on_archives(tmp_path, ours, trained):
         corrections=tmp_path / "fixed",
     )
     assert final(results, IDS[0])["phones"] == phones
+
+
+def test_a_few_checked_words_find_their_place_in_the_transcript(tmp_path, ours, correct):
+    words = ours[FEW[0]]["words"]
+    labels = [one.label for one in words]
+    changed, second = [*words[4:6], words[6]._replace(label="hot")], labels.index("the")
+    for given, wanted in ((changed, [*labels[:6], "hot", *labels[7:]]), ([words[second]], labels)):
+        fix(tmp_path, FEW[0], words=given, checked=[(given[0].start, given[-1].end, "x")])
+        assert [one.label for one in final(correct(), FEW[0])["words"]] == wanted
+    fix(tmp_path, FEW[0], words=changed[2:], checked=changed[2:])
+    with pytest.raises(RetrellisError, match="place there is unknown"):
+        correct()
+
+
+def test_our_own_output_comes_back_unchanged_and_no_file_is_passed_over(tmp_path, correct):
+    shutil.copytree(
+        correct(corrections=None, silence_label="<p:>") / "textgrids", fixed := tmp_path / "fixed"
+    )
+    (fixed / "u.TextGrid.txt").write_text("")
+    results = correct(silence_label="<p:>")
+    assert final(results, FEW[0]) == read_tiers(fixed / f"{FEW[0]}.TextGrid")
+    assert read_table(results / "findings.tsv").subject.tolist() == [str(fixed / "u.TextGrid.txt")]
+    (fixed / f"{FEW[0]}.eaf").write_text("")
+    with pytest.raises(RetrellisError, match="keep only the one"):
+        correct()

@@ -132,6 +132,26 @@ def test_a_corrected_stretch_of_a_long_recording_is_pinned(tmp_path, talk, align
     ]
 
 
+def test_corrections_reach_a_second_lane_and_may_cross_an_utterances_edge(tmp_path, talk, align):
+    rows = [(1, 6.5, IDS[0]), (5.5, 11, IDS[30]), (11, 16.4, IDS[12]), (16.4, 22, IDS[1])]
+    lines = [f'talk.wav,Ana,{start},{end},"{text_of(id)}"' for start, end, id in rows]
+    (table := tmp_path / "c/rows.csv").write_text(
+        "\n".join(["audio,speaker,start,end,text", *lines])
+    )
+    tiers = read_tiers(align(corpus=table) / "textgrids/talk.TextGrid")
+    first = next(at for at, one in enumerate(tiers["Ana - words"]) if one.start >= 16.4)
+    given = {name: list(own) for name, own in tiers.items() if name.endswith("words")}
+    given["Ana - words"][first] = given["Ana - words"][first]._replace(start=16.38)
+    given["Ana 2 - words"][3] = given["Ana 2 - words"][3]._replace(label="mine")
+    write_tiers(tmp_path / "fixed/talk.TextGrid", 25, **given)
+    results = align(corpus=table, corrections=tmp_path / "fixed", silence_label="_")
+    found = read_tiers(results / "textgrids/talk.TextGrid")
+    for name, own in given.items():
+        assert [one for one in found[name] if one.label != "_"] == [
+            pytest.approx(one) for one in own
+        ]
+
+
 def test_an_eaf_comes_back_as_an_eaf(tmp_path, talk, align):
     document = pympi.Elan.Eaf()
     document.add_linked_file("file:///elsewhere/talk.wav", "./talk.wav", "audio/x-wav")

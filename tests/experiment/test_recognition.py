@@ -108,6 +108,39 @@ def test_the_test_transcripts_change_no_weight_and_no_recognised_word(sequence, 
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 
+@pytest.mark.parametrize("model", ["gaussian", "gmm"])
+def test_adapting_on_two_utterances_keeps_what_the_saved_model_knew(sequence, tmp_path, model):
+    saved = sequence.parent / "exp_m2.1/model.safetensors"
+    settings = {
+        "model": saved,
+        "schedule": [{"model": model, "iterations": 1}],
+        "train_list": "0:1",
+    }
+    results = in_process.run(corpus=copy_corpus(tmp_path / "c"), basedir=tmp_path, **settings)
+    before, after = map(retrellis.load, (saved, results / "model.safetensors"))
+    assert (
+        share_within(results, 0.02) > 0.8
+        and after.habits.pauses.keys() >= before.habits.pauses.keys()
+    )
+
+
+def test_a_map_that_training_sees_owes_nothing_to_that_speakers_test_transcripts(tmp_path):
+    corpus, means = copy_corpus(tmp_path / "c", IDS[:4]), []
+    for word in ("the", "orange"):
+        (corpus / f"{IDS[0]}.lab").write_text(text_of(IDS[0]).replace("hatch", word))
+        schedule = [{"model": "gaussian", "iterations": 1, "speaker_transform": True}]
+        results = in_process.run(
+            corpus=corpus,
+            lexicon=LEXICON,
+            basedir=tmp_path,
+            schedule=schedule,
+            test_list="0",
+            recognition=None,
+        )
+        means.append(retrellis.load(results / "model.safetensors").members[0].scorer.means)
+    assert np.array_equal(*means)
+
+
 def test_a_language_model_limits_the_words(tmp_path, trained):
     words = sorted({*text_of(IDS[0]).upper().strip(".").split(), "<s>", "</s>"} - {"HATCH"})
     unigrams = "".join(f"-1.2 {word}\n" for word in words)

@@ -75,6 +75,11 @@ def test_a_deleted_textgrid_comes_back_and_a_reference_trains_nothing(project):
     assert grid.exists() and (project / "results/exp/agreement.tsv").exists()
 
 
+def test_a_check_with_other_settings_or_a_laxer_limit_costs_no_training(project):
+    command("retrellis", "check", "c.yaml", "--set=seed=1", cwd=project)
+    assert trained(run(project, "max_rejected=0.5")) == []
+
+
 def test_more_iterations_run_alone(project):
     said = status(project, "schedule.2.iterations=2")
     assert (

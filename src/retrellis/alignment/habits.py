@@ -20,6 +20,13 @@ class Habits(BaseModel):
     pauses: dict[str, float] = {}  # the odds of one after the word
     pause: float | None = None  # the same for other words
 
+    def over(self, older: "Habits") -> "Habits":
+        return Habits(
+            pronunciations=older.pronunciations | self.pronunciations,
+            pauses=older.pauses | self.pauses,
+            pause=self.pause or older.pause,
+        )
+
 
 class HabitCounts:
     def __init__(self, spec: Spec, lexicon: Lexicon) -> None:
@@ -59,7 +66,8 @@ class HabitCounts:
                     (phones, weight / ranked[0][1]) for phones, weight in ranked
                 )
         if probabilities:
-            share = (self._paused.total() + 1) / (self._followed.total() + 2)
+            usual = self._spec.pause_weight / (1 + self._spec.pause_weight)
+            share = (self._paused.total() + 2 * usual) / (self._followed.total() + 2)
             habits.pause = share / (1 - share)
             for key, count in sorted(self._followed.items()):
                 paused = self._paused[key] + _PAUSE_PRIOR * share

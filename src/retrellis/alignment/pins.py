@@ -23,6 +23,7 @@ _Timed = TypeVar("_Timed", Interval, Segment)
 Span = tuple[float, float]  # seconds
 
 _SAME_TIME = 1e-6  # seconds; Praat's edges may differ by less
+_MOST_WORDS = 0.8  # of the transcript; a tier with fewer holds only what was checked
 _NO_ROOM = 0.01  # seconds between checked stretches, in which nothing can have been said
 
 
@@ -77,7 +78,7 @@ class Correction(BaseModel):
 
     def laid_over(self, tiers: Tiers) -> Tiers:
         """A given word keeps its label and times, even where they are not its phones'."""
-        inside = {one for span in self.checked for one in _within(tiers.words, span)}
+        inside = {one for span in self.checked for one in within(tiers.words, span)}
         ours = [one for one in tiers.words if one not in inside]
         return tiers._replace(words=sorted(ours + [Segment(*one, 1.0) for one in self.shown]))
 
@@ -97,12 +98,11 @@ def make_correction(
     lexicon: Lexicon | None,
     number: Callable[[str], int],
 ) -> Correction:
-    """`number` gives a phone's, and that of silence for the empty label."""
+    """`number` gives a phone's, and that of silence for the empty label. Raises ValueError."""
     listed = given.words or (_words_of(given.phones, transcript, lexicon) if lexicon else [])
     spelt = [(split_words(one.label, lexicon) if lexicon else []) or [one.label] for one in listed]
     firsts = np.cumsum([0, *map(len, spelt)]).tolist()
     tokens = [token for own in spelt for token in own]
-    earliest, latest = _places(tokens, transcript)
     whole = (
         min([0, *(one.start for one in (*listed, *given.phones))]),
         max([duration, *(one.end for one in (*listed, *given.phones))]),
@@ -120,20 +120,30 @@ def make_correction(
         correction.words += words
         return list(range(len(correction.words) - len(words), len(correction.words)))
 
-    for span in [*checked, (whole[1], whole[1])]:
-        first, stop = _indices(listed, span)
-        until = (
-            latest[firsts[first]]
-            if stop > first or span[0] == whole[1]
-            else earliest[firsts[first]]
-        )
+    ranges = [_indices(listed, span) for span in checked]
+    if given.checked is None or len(tokens) >= _MOST_WORDS * len(transcript):
+        earliest, latest = _places(tokens, transcript)
+        replaced = [
+            ((latest if stop > first else earliest)[firsts[first]], earliest[firsts[stop]])
+            for first, stop in ranges
+        ]
+    else:
+        replaced = [
+            _locate(tokens[firsts[first] : firsts[stop]], transcript, span, duration)
+            for (first, stop), span in zip(ranges, checked, strict=True)
+        ]
+    closing = (whole[1], whole[1]), (0, 0), (len(transcript), 0)
+    for span, (first, stop), (until, resume) in [
+        *zip(checked, ranges, replaced, strict=True),
+        closing,
+    ]:
         if span[0] > reached:
             free = say(transcript[taken:until])
             correction.stretches.append(Stretch(kind="free", times=[reached, span[0]], words=free))
         words = [(listed[at], say(spelt[at])) for at in range(first, stop)]
-        correction.stretches += _pinned(span, words, _within(given.phones, span), number)
+        correction.stretches += _pinned(span, words, within(given.phones, span), number)
         correction.shown += listed[first:stop]
-        reached, taken = span[1], max(earliest[firsts[stop]], taken)
+        reached, taken = span[1], max(resume, until, taken)
     return correction
 
 
@@ -145,7 +155,7 @@ def _indices(intervals: Sequence[_Timed], span: Span) -> tuple[int, int]:
     return first, stop
 
 
-def _within(intervals: Sequence[_Timed], span: Span) -> Sequence[_Timed]:
+def within(intervals: Sequence[_Timed], span: Span) -> Sequence[_Timed]:
     return intervals[slice(*_indices(intervals, span))]
 
 
@@ -185,6 +195,30 @@ def _places(tokens: Sequence[str], transcript: Sequence[str]) -> tuple[list[int]
             earliest[at + 1] = latest[at + 1] = min(op.dest_start + step, op.dest_end)
         latest[op.src_end] = op.dest_end
     return earliest, latest
+
+
+def _locate(
+    tokens: Sequence[str], transcript: Sequence[str], span: Span, duration: float
+) -> tuple[int, int]:
+    """The part of the transcript that is most like the tokens, and of such the nearest in time."""
+    said, written = ([lookup_key(word) for word in one] for one in (tokens, transcript))
+    middle, size = sum(span) / 2 / duration * len(written), len(said)
+
+    def cost(part: tuple[int, int]) -> tuple[int, int, float]:
+        distance = Levenshtein.distance(said, written[slice(*part)])
+        return distance, abs(part[1] - part[0] - size), abs(sum(part) / 2 - middle)
+
+    first, stop = min(((at, at + size) for at in range(len(written) - size + 1)), key=cost)
+    stop = min(((first, at) for at in range(first, min(stop + size, len(written)) + 1)), key=cost)[
+        1
+    ]
+    part = min(((at, stop) for at in range(max(first - size, 0), stop + 1)), key=cost)
+    if cost(part)[0] >= size:
+        raise ValueError(
+            f"nothing checked from {span[0]:g} to {span[1]:g} s is in its transcript, so its place "
+            "there is unknown; keep the other words in the `words` tier too"
+        )
+    return part
 
 
 def _pinned(

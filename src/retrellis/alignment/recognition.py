@@ -110,7 +110,8 @@ class Recogniser:
         needed_pauses: Sequence[Variant] | None,
     ) -> Self:
         spec, states = aligner.spec, aligner.states
-        pause = math.log(aligner.habits.pause or spec.pause_weight)
+        is_optional = spec.joining is None or len(spec.joining.between) > 1
+        pause = math.log((is_optional and aligner.habits.pause) or spec.pause_weight)
         pauses = needed_pauses or ([] if spec.silence is None else [Variant([spec.silence], pause)])
         entries = [(NO_WORD, one) for one in pauses]
         entries += [(word, one) for word, own in enumerate(variants) for one in own]

@@ -16,7 +16,7 @@ from retrellis.alignment.spec import Spec
 from retrellis.hmm.phone_graph import NO_WORD
 
 _USUAL_SHARE = 0.9  # of all phones; their gaps count for the transcript, and the others' against
-_DEVIATIONS = 3.0
+_DEVIATIONS = 2.6
 _WINDOW_SECONDS = 15  # a longer utterance counts as several in setting the limit
 _FEWEST_WINDOWS = 20
 _LEAST, _MOST = 0.2, 2.0  # of both figures of a standard; past the most, the corpus is no guide

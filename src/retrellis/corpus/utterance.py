@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import count
 
 from retrellis.corpus.findings import Finding
 from retrellis.formats.kaldi_scp import Location
 from retrellis.timebase import Clock
 
 MAX_HOURS = 8  # of one utterance
+_TOUCHING = 0.001  # seconds of overlap that are none
 _MOST_AT_ONCE = 20  # speakers
 
 
@@ -95,3 +97,18 @@ def find_overlaps(utterances: Iterable[Utterance]) -> dict[str, tuple[tuple[floa
                 found[other_id].append((place.start - other.start, end - other.start))
             open_.append((place, id))
     return {id: tuple(spans) for id, spans in found.items()}
+
+
+def find_lanes(utterances: Iterable[Utterance]) -> dict[str, str]:
+    """By id, the start of its tiers' names. Where a speaker overlaps themselves, it is `NAME 2`."""
+    lanes, reached = {}, dict[tuple[str, str], float]()
+    placed = ((one.place, one.id) for one in utterances if one.place is not None)
+    for place, id in sorted(placed, key=lambda one: (one[0].start, one[1])):
+        names = (f"{place.tier}{f' {number}' * (number > 1)} - " for number in count(1))
+        lanes[id] = next(
+            one
+            for one in names
+            if reached.get((place.recording, one), 0) <= place.start + _TOUCHING
+        )
+        reached[place.recording, lanes[id]] = place.end
+    return lanes

@@ -31,7 +31,7 @@ def align_shard(job: Job) -> None:
     earlier = (
         None if iteration == START else Bundle(layout.file(plan.previous(iteration), ALIGNMENTS))
     )
-    tasks = Tasks(dataset, aligner, read_maps(layout, iteration, aligner))
+    tasks = Tasks(dataset, aligner, read_maps(layout.maps(iteration), aligner))
     corrections, threads = Corrections(dataset, iteration), aligner.scoring_threads(job.threads)
     blocks = [dataset.blocks[block] for block in plan.shards[shard]]
 

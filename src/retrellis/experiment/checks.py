@@ -8,7 +8,7 @@ from retrellis.alignment.spec import Spec
 from retrellis.corpus.blocks import id_hash
 from retrellis.corpus.findings import Finding, describe, error
 from retrellis.corpus.phone_variants import base_phones
-from retrellis.corpus.utterance import find_overlaps
+from retrellis.corpus.utterance import find_lanes, find_overlaps
 from retrellis.errors import RetrellisError
 from retrellis.experiment.census import errors_among
 from retrellis.experiment.dataset import Item, Overview, Role, Skipped, write_dataset
@@ -49,6 +49,7 @@ def check_conformance(job: Job) -> None:
     rejected = census.rejected()
     roles = _assign_roles(job, survey) | dict.fromkeys(survey.test_ids, Role.TEST)
     overlaps = find_overlaps(census.utterances)
+    lanes = find_lanes(one for one in census.utterances if one.id not in rejected)
     items, skipped = dict[str, Item](), list[Skipped]()
     for one in census.utterances:
         position, labels = len(items) + len(skipped), survey.label_places.get(one.id)
@@ -61,6 +62,7 @@ def check_conformance(job: Job) -> None:
                 labels=labels,
                 said=survey.said.get(one.id),
                 overlaps=overlaps.get(one.id, ()),
+                lane=lanes.get(one.id, ""),
             )
         elif plan.archive is not None and (frames := census.frames[one.id]):
             skipped.append(Skipped(id=one.id, position=position, num_frames=frames, labels=labels))
@@ -68,6 +70,7 @@ def check_conformance(job: Job) -> None:
         spec=_make_spec(job, survey, items),
         num_inputs=census.num_inputs(),
         rejected=list(rejected.items()),
+        num_excused=len(rejected.keys() & survey.test_ids),
         skipped=skipped,
         unknown_words=dict(sorted(survey.unknown_words.items())),
     )
@@ -134,7 +137,6 @@ def _bases(job: Job, survey: Survey) -> list[int] | None:
     if (
         not job.config.share_variants
         or lexicon is None
-        or survey.tying
         or (lexicon.by_letters and not lexicon.spelling)
     ):
         return None
@@ -175,14 +177,18 @@ def _judge(job: Job, survey: Survey) -> None:
         findings.append(
             error("corpus", "too many faults", f"none of the {total} inputs can be used")
         )
-    elif counted > config.max_rejected * total:
-        problem = (
-            f"{counted} of {total} inputs are left out, which is more than max_rejected "
-            f"({config.max_rejected}) allows; fix them, or raise it"
-        )
-        findings.append(error("corpus", "too many faults", problem))
+    elif too_many := check_share_left_out(counted, total, config.max_rejected):
+        findings += too_many
     elif config.schedule and not training:
         findings.append(error("corpus", "train_list", "no utterance is left to train on"))
+
+
+def check_share_left_out(counted: int, total: int, most: float) -> list[Finding]:
+    problem = (
+        f"{counted} of {total} inputs are left out, which is more than max_rejected "
+        f"({most}) allows; fix them, or raise it"
+    )
+    return [error("corpus", "too many faults", problem)] if counted > most * total else []
 
 
 def write_findings(layout: Layout, findings: Iterable[Finding]) -> None:

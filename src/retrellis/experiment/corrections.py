@@ -1,15 +1,17 @@
 """The user's corrections, matched with their utterances and checked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from pydantic import TypeAdapter
 
-from retrellis.alignment.pins import Correction, Given, make_correction
+from retrellis.alignment.pins import Correction, Given, make_correction, within
+from retrellis.corpus import audio
 from retrellis.corpus.findings import Finding, describe, error, file_error, note
 from retrellis.corpus.lexicon import GARBAGE
 from retrellis.corpus.text import compose, lookup_key
+from retrellis.corpus.utterance import Place
 from retrellis.errors import RetrellisError
 from retrellis.experiment.census import errors_among
 from retrellis.experiment.checks import MOST_SHOWN, write_findings
@@ -20,6 +22,7 @@ from retrellis.experiment.plan import FINDINGS
 from retrellis.formats.annotations import LABELS, Annotation, annotation_files, read_annotations
 from retrellis.formats.bundle import Bundle, write_bundle
 from retrellis.formats.intervals import Interval
+from retrellis.formats.label_folders import files_below
 from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.symbols import SILENCE_SYMBOLS, SymbolTable
 
@@ -88,7 +91,8 @@ class _Reader:
         self.findings, self.symbols = list[Finding](), list(dataset.spec.phoneset)
         self._new = Counter[str]()
         spec = self._spec
-        self._silences = {*SILENCE_SYMBOLS, *_NO_WORDS} - set(spec.phoneset)
+        self._no_words = {*_NO_WORDS, job.config.silence_label}
+        self._silences = {*SILENCE_SYMBOLS, *self._no_words} - set(spec.phoneset)
         self._silences |= set() if spec.silence is None else {spec.phoneset[spec.silence]}
         self._homes: dict[str | int, list[tuple[str, Item]]] = defaultdict(list)
         for block in dataset.blocks:
@@ -112,13 +116,15 @@ class _Reader:
                     self.findings.append(error("corrections", subject, fault))
                 else:
                     sources[item.id], lexicon = str(annotation.path), self._dataset.lexicon
-                    yield (
-                        block,
-                        item,
-                        make_correction(
-                            given, item.words or [], item.duration, lexicon, self._number
-                        ),
-                    )
+                    try:
+                        words = item.words or []
+                        yield (
+                            block,
+                            item,
+                            make_correction(given, words, item.duration, lexicon, self._number),
+                        )
+                    except ValueError as cause:
+                        self.findings.append(error("corrections", subject, str(cause)))
 
     def new_phones(self) -> Iterator[Finding]:
         for symbol, count in sorted(self._new.items()):
@@ -128,7 +134,18 @@ class _Reader:
     def _annotations(self) -> Iterator[Annotation]:
         path = self._job.config.corrections
         assert path is not None
-        for file, name in annotation_files(path).items():
+        files = annotation_files(path)
+        read = {file.with_suffix(""): file for file in files}
+        for file in sorted(set(files_below(path)) - files.keys()) if path.is_dir() else ():
+            suffix, other = file.suffix.lower(), read.get(file.with_suffix(""))
+            if other and suffix == ".eaf":
+                problem = f"{other.name} is beside it; keep only the one that you corrected"
+                self.findings.append(error("corrections", file, problem))
+            elif not other and suffix not in audio.SUFFIXES:
+                self.findings.append(
+                    note("corrections", file, "its suffix is no label format's, so it is not used")
+                )
+        for file, name in files.items():
             try:
                 found = list(read_annotations(file, compose(name), label_settings(self._dataset)))
             except (RetrellisError, OSError) as cause:
@@ -157,45 +174,32 @@ class _Reader:
                 note("corrections", annotation.path, f"{problem}, so it is not used")
             )
             return
-        homes, is_used, placed = self._homes[name], False, set[tuple[str, Interval]]()
-        speakers = {item.place.tier for _, item in homes if item.place}
-        for block, item in homes:
-            place = item.place if item.place and item.place.recording == name else None
-            prefixes = [f"{place.tier} - ", *[""] * (len(speakers) == 1)] if place else [""]
-            words, phones, checked = self._tiers(annotation, prefixes, item)
-            if place:
-                inside = [
-                    [one for one in tier if place.start <= (one.start + one.end) / 2 < place.end]
-                    for tier in (words, phones)
-                ]
-                placed |= {(place.tier, one) for one in inside[0] + inside[1]}
-                checked = checked and [
-                    one for one in checked if one.start < place.end and one.end > place.start
-                ]
-                words, phones = (_shifted(tier, place.start) for tier in inside)
-                checked = checked and _shifted(checked, place.start)
-            if checked or (checked is None and (words or phones)):
-                is_used = True
-                yield block, item, Given(words, phones, checked)
+        lanes, is_used = defaultdict(list), False
+        for block, item in self._homes[name]:
+            lanes[item.lane if item.place and item.place.recording == name else ""].append(
+                (block, item)
+            )
+        for lane, homes in lanes.items():
+            whole = self._tiers(annotation, [lane, *[""] * (len(lanes) == 1)], homes[0][1])
+            stray = {*whole.words, *whole.phones} if lane else set()
+            for block, item in homes:
+                given = _cut(whole, item.place, stray) if lane and item.place else whole
+                if given.checked or (given.checked is None and (given.words or given.phones)):
+                    is_used = True
+                    yield block, item, given
+            for one in sorted(stray)[:1]:
+                problem = (
+                    f"{one.label!r} at {one.start:g} s lies outside the utterances of its tier"
+                )
+                self.findings.append(
+                    note("corrections", annotation.path, f"{problem}, so it is not used")
+                )
         if not is_used:
             problem = "it pins nothing: it needs labels in a `words` or `phones` tier"
             problem += ", and in its `checked` tier if it has one"
             self.findings.append(note("corrections", annotation.path, problem))
-        for speaker in sorted(speakers) if placed else ():
-            words, phones, _ = self._tiers(annotation, [f"{speaker} - "], homes[0][1])
-            if stray := [one for one in (*words, *phones) if (speaker, one) not in placed]:
-                problem = f"{stray[0].label!r} at {stray[0].start:g} s lies outside the intervals"
-                self.findings.append(
-                    note(
-                        "corrections",
-                        annotation.path,
-                        f"{problem} for {speaker}, so it is not used",
-                    )
-                )
 
-    def _tiers(
-        self, annotation: Annotation, prefixes: Sequence[str], item: Item
-    ) -> tuple[list[Interval], list[Interval], list[Interval] | None]:
+    def _tiers(self, annotation: Annotation, prefixes: Sequence[str], item: Item) -> Given:
         def tier(*names: str, after: Sequence[str] = prefixes) -> list[Interval] | None:
             found = (annotation.named(prefix + name) for prefix in after for name in names)
             return next((own for own in found if own is not None), None)
@@ -206,8 +210,8 @@ class _Reader:
             as_words = sum(lookup_key(one.label) in spoken for one in labels)
             are_words = as_words > sum(one.label in self._spec.phone_numbers for one in labels)
             words, phones = (labels, []) if are_words else ([], labels)
-        return (
-            [one for one in words if one.label not in _NO_WORDS and one.end > one.start],
+        return Given(
+            [one for one in words if one.label not in self._no_words and one.end > one.start],
             [one for one in phones if one.label not in self._silences and one.end > one.start],
             tier("checked", after=[*prefixes, ""]),
         )
@@ -243,5 +247,17 @@ class _Reader:
         return self.symbols.index(symbol)
 
 
-def _shifted(intervals: Sequence[Interval], start: float) -> list[Interval]:
-    return [Interval(one.start - start, one.end - start, one.label) for one in intervals]
+def _cut(whole: Given, place: Place, unused: set[Interval]) -> Given:
+    """An utterance's part, in its own time. What it takes leaves `unused`."""
+
+    def shifted(intervals: Iterable[Interval]) -> list[Interval]:
+        return [
+            Interval(one.start - place.start, one.end - place.start, one.label) for one in intervals
+        ]
+
+    words, phones = (within(tier, (place.start, place.end)) for tier in (whole.words, whole.phones))
+    unused.difference_update(words, phones)
+    marked = (one for one in whole.checked or () if one.start < place.end and one.end > place.start)
+    return Given(
+        shifted(words), shifted(phones), None if whole.checked is None else shifted(marked)
+    )

@@ -45,6 +45,7 @@ class Item:
     labels: int | None = None  # its place among the given labels
     said: list[str] | None = None  # a test utterance's words, even if they cannot be aligned
     place: Place | None = None
+    lane: str = ""  # what the names of its tiers begin with, such as "Ana - "
     overlaps: tuple[tuple[float, float], ...] = ()  # seconds in which somebody else speaks too
 
 
@@ -66,6 +67,7 @@ class Overview(BaseModel):
     spec: Spec
     num_inputs: int
     rejected: list[tuple[str, str]]  # the id or path, and the reason
+    num_excused: int = 0  # of those; the test set's do not count towards max_rejected
     skipped: list[Skipped] = []
     unknown_words: dict[str, int] = {}  # how often each occurs
 

@@ -1,5 +1,6 @@
 """Making the plan. Until it is saved it disturbs no run, and a dry run gets no further."""
 
+import glob
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -67,6 +68,15 @@ class Draft:
             for key, path in config.input_files()
             if key in _READ_LATER
         }
+        if config.corrections is not None and config.corrections.is_file():  # its name may be an id
+            beside = sorted(
+                config.corrections.parent.glob(
+                    f"{glob.escape(config.corrections.stem)}.[wW][rR][dD]"
+                )
+            )
+            digests["corrections"] = digest_value(
+                [config.corrections.name, *map(self._cache.digest, [config.corrections, *beside])]
+            )
         places = [one.place for one in self.utterances if one.place]
         tiered = sorted({place.transcript for place in places if place.transcript})
         digests["annotations"] = digest_value(

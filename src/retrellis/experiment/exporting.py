@@ -12,7 +12,6 @@ from retrellis.experiment.corrections import Corrections
 from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION, read_summary
-from retrellis.experiment.merging import copy_file
 from retrellis.experiment.naming import LABELS, MODEL, START, SUMMARY
 from retrellis.experiment.outcome import in_order
 from retrellis.experiment.plan import FINDINGS
@@ -27,7 +26,7 @@ from retrellis.experiment.result_names import (
     UTTERANCES,
     VERDICTS,
 )
-from retrellis.files import digest_file, replacing, write_json, write_text
+from retrellis.files import copy_file, digest_file, replacing, write_json, write_text
 from retrellis.formats.phoneset import write_phoneset
 from retrellis.formats.table import as_text, write_table
 

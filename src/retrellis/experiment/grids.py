@@ -1,7 +1,8 @@
 """A recording's tiers: the user's own, then the words and phones of each speaker."""
 
+import math
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
 from pathlib import Path
 
 from retrellis.experiment.config import Config
@@ -14,29 +15,16 @@ _SHORTEST = 1e-9  # seconds; Praat drops an interval without length, and misread
 
 
 def our_tiers(recording: Sequence[Aligned], config: Config) -> Iterator[Tier]:
-    """A speaker whose utterances overlap each other gets a further pair of tiers, `NAME 2`."""
-    lanes: dict[str, list[Aligned]] = {}
-    for one in recording:
-        names = (
-            f"{one.item.place.tier}{f' {n}' * (n > 1)} - " if one.item.place else ""
-            for n in count(1)
-        )
-        free = next(
-            name for name in names if name not in lanes or lanes[name][-1].end <= one.start + 1e-3
-        )
-        lanes.setdefault(free, []).append(one)
-    for prefix, own in sorted(lanes.items()):
+    for lane in sorted({one.item.lane for one in recording}):
+        own = [one for one in recording if one.item.lane == lane]
         if config.utterance_tier:
             texts = (
                 Interval(one.start, one.end, " ".join((one.utterance.text or "").split()))
                 for one in own
             )
-            yield Tier(f"{prefix}utterance", _in_turn(texts))
+            yield Tier(f"{lane}utterance", _in_turn(texts))
         for name in ("words", "phones"):
-            intervals = (
-                interval for one in own for interval in _labelled(one, name, config.silence_label)
-            )
-            yield Tier(prefix + name, _in_turn(intervals))
+            yield Tier(lane + name, _with_silences(_joined(own, name), own, config.silence_label))
 
 
 def textgrid(recording: Sequence[Aligned], config: Config) -> TextGrid:
@@ -47,22 +35,44 @@ def textgrid(recording: Sequence[Aligned], config: Config) -> TextGrid:
     return TextGrid(0, duration, [_within(tier, duration) for tier in (*theirs, *ours)])
 
 
-def _original_tiers(one: Aligned) -> Sequence[Tier]:
+def _original_tiers(one: Aligned) -> Iterator[Tier]:
+    """ELAN allows overlaps in a tier, and Praat does not; they go to a further tier."""
     if one.item.place is None or one.item.place.transcript is None:
-        return []
-    if (path := Path(one.item.place.transcript)).suffix.lower() == ".eaf":
-        return [Tier(tier.name, _in_turn(sorted(tier.intervals))) for tier in read_eaf(path)]
-    return read_textgrid(path).tiers
+        return
+    if (path := Path(one.item.place.transcript)).suffix.lower() != ".eaf":
+        yield from read_textgrid(path).tiers
+        return
+    for tier in read_eaf(path):
+        lanes: list[list[Interval]] = [[]]
+        for interval in sorted(tier.intervals):
+            free = next(
+                (lane for lane in lanes if not lane or lane[-1].end <= interval.start), None
+            )
+            lanes.append([interval]) if free is None else free.append(interval)
+        for number, lane in enumerate(lanes, 1):
+            yield Tier(tier.name + f" {number}" * (number > 1), _in_turn(lane))
 
 
-def _labelled(one: Aligned, name: str, silence: str) -> Iterator[Interval]:
-    reached = one.start
-    for start, end, label, _ in [*getattr(one.tiers, name), (one.end, one.end, "", 0)]:
-        if silence and start > reached:
-            yield Interval(reached, start, silence)
-        if label:
-            yield Interval(start, end, label)
-        reached = end
+def _joined(utterances: Sequence[Aligned], tier: str) -> list[Interval]:
+    """Only a pinned interval can start before its utterance, so the one before gives way."""
+    joined: list[Interval] = []
+    for one in utterances:
+        for start, end, label, _ in getattr(one.tiers, tier):
+            if start < one.start and joined and joined[-1].start < start < joined[-1].end:
+                joined[-1] = joined[-1]._replace(end=start)
+            joined.append(Interval(start, end, label))
+    return _in_turn(joined)
+
+
+def _with_silences(
+    intervals: list[Interval], utterances: Sequence[Aligned], label: str
+) -> list[Interval]:
+    """Only inside the utterances, since nobody knows what lies between them."""
+    edges, gaps = [-math.inf, *(time for one in intervals for time in one[:2]), math.inf], []
+    for one in utterances if label else ():
+        for at in range(bisect(edges, one.start) // 2 * 2, bisect(edges, one.end), 2):
+            gaps.append(Interval(max(edges[at], one.start), min(edges[at + 1], one.end), label))
+    return _in_turn(sorted(intervals + gaps))
 
 
 def _in_turn(intervals: Iterable[Interval]) -> list[Interval]:

@@ -50,7 +50,8 @@ def learn_conventions(
         *(one for one in lessons.chosen if lessons.corrected and one not in lessons.corrected),
     ]:
         wanted = lessons.corrected.get(block, set()) if _count(given) < _MOST_EDGES else set()
-        wanted = lessons.chosen[block] if _count(own) < _MOST_EDGES else wanted
+        has_audio = lessons.dataset.plan.archive is None
+        wanted = lessons.chosen[block] if has_audio and _count(own) < _MOST_EDGES else wanted
         if not wanted:
             continue
         taught, corrections = lessons.of(block, wanted), lessons.corrections.of(block)
@@ -83,8 +84,7 @@ def learn_conventions(
     net = None
     if _count(given) >= _FEWEST_EDGES:
         share = 0.5 * min(_count(given) / _ENOUGH_EDGES, 1)
-        joined = (Edges(*map(np.concatenate, zip(*kind, strict=True))) for kind in (given, own))
-        net = EdgeNet.fit(next(joined), next(joined), share, len(bases), seed)
+        net = EdgeNet.fit(Edges.joined(given), Edges.joined(own), share, len(bases), seed)
     return Conventions.fit(np.concatenate(phones), np.concatenate(errors))._replace(net=net)
 
 

@@ -18,12 +18,12 @@ from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION
 from retrellis.experiment.naming import MODEL, SUMMARY
 from retrellis.experiment.result_names import COLUMNS, PRIORS, REJECTED, UTTERANCES
-from retrellis.experiment.speakers import speaker_groups
+from retrellis.experiment.speakers import read_maps, speaker_groups, write_maps
 from retrellis.files import digest_file, replacing, write_json, write_text
 from retrellis.formats.quicknet import format_priors
 from retrellis.formats.scores import SCORE_FORMATS, Scored
 from retrellis.formats.table import write_table
-from retrellis.inference.batcher import Input, Matrix
+from retrellis.inference.batcher import Matrix
 
 _FRAMES_AT_ONCE = 2**14
 
@@ -65,14 +65,30 @@ def check_set(job: Job) -> None:
     write_dataset(job.layout.set_dataset(name), plan, overview, None, blocks)
 
 
+def adapt_set(job: Job) -> None:
+    """The maps of a set's speakers, once for all its shards."""
+    name, options = job.wildcards["name"], _options(job)
+    dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
+    path = job.layout.file(job.config.last_iteration(), MODEL)
+    model = ScoreModel(load(path, device=job.config.device, precision=options.precision), options)
+    inputs = (
+        (item.speaker, input)
+        for group in speaker_groups(dataset, lambda _: True)
+        for block, items in group.items()
+        for item, input in zip(items, dataset.inputs(block, items), strict=True)
+    )
+    write_maps(job.layout.set_maps(name), model.speaker_maps(inputs))
+
+
 def infer_shard(job: Job) -> None:
     """The scores end to end as float32, and beside them where each utterance lies."""
     name, shard, options = job.wildcards["name"], int(job.wildcards["shard"]), _options(job)
     dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
     path = job.layout.file(job.config.last_iteration(), MODEL)
-    model = ScoreModel(load(path, device=job.config.device, precision=options.precision), options)
+    aligner = load(path, device=job.config.device, precision=options.precision)
+    model = ScoreModel(aligner, options)
     data, contents = job.layout.score_shard(name, shard, len(dataset.plan.shards))
-    maps, places = model.speaker_maps(_by_speaker(dataset, shard)), []
+    maps, places = read_maps(job.layout.set_maps(name), aligner), []
     with replacing(data) as stream:
         for block in (dataset.blocks[number] for number in dataset.plan.shards[shard]):
             items = dataset.items(block)
@@ -85,17 +101,6 @@ def infer_shard(job: Job) -> None:
     write_json(
         contents, {"columns": model.columns, "priors": model.priors.tolist(), "places": places}
     )
-
-
-def _by_speaker(dataset: Dataset, shard: int) -> Iterator[tuple[str, Input]]:
-    """The same share of each of the shard's speakers, whatever the shard."""
-    blocks = (dataset.blocks[number] for number in dataset.plan.shards[shard])
-    speakers = {item.speaker for block in blocks for item in dataset.items(block)}
-    for group in speaker_groups(dataset, lambda item: item.speaker in speakers):
-        for block, items in group.items():
-            yield from zip(
-                (item.speaker for item in items), dataset.inputs(block, items), strict=True
-            )
 
 
 def join_scores(job: Job) -> None:

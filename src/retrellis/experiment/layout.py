@@ -23,6 +23,7 @@ class Layout:
         self.listing = self.work / "listing.zip"
         self.lock = self.work / "lock"
         self.stamps = self.work / "stamps"
+        self.finished = self.work / "finished"  # the plan and listing of the last whole run
         self.library = self.work / "library"
         self.used_blocks = self.work / "blocks.txt"
         self.corrections = self.work / "corrections.zip"
@@ -83,6 +84,9 @@ class Layout:
 
     def set_dataset(self, name: str) -> Path:
         return self.work / "sets" / f"{name}.zip"
+
+    def set_maps(self, name: str) -> Path:
+        return self.work / "sets" / f"{name}.maps"
 
     def score_shard(self, name: str, shard: int | str, count: int | str) -> tuple[Path, Path]:
         """The scores, and the list of their contents."""

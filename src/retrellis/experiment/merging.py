@@ -1,6 +1,5 @@
 """An iteration's labels: joined from its shards, or taken from those that the user gave."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import SUMMARY_VERSION, Lineage, inputs_step, read_summary
 from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
 from retrellis.experiment.spool import Spool
-from retrellis.files import digest_file, replacing, write_json
+from retrellis.files import copy_file, digest_file, replacing, write_json
 from retrellis.formats.bundle import Bundle, write_bundle
 from retrellis.formats.ilab import IlabWriter
 from retrellis.formats.labels import LabelledUtterance
@@ -157,11 +156,6 @@ def keep_major(job: Job) -> None:
         job.layout.files(last), job.layout.files(Iteration(major)), strict=True
     ):
         copy_file(source, copy)
-
-
-def copy_file(source: Path, copy: Path) -> None:
-    with source.open("rb") as original, replacing(copy) as stream:
-        shutil.copyfileobj(original, stream)
 
 
 def aligned_items(dataset: Dataset, path: Path) -> Iterator[tuple[Item, Alignment]]:

@@ -108,8 +108,10 @@ class Plan(BaseModel):
     def _listing(self) -> Bundle:
         return Bundle(self.layout.listing)
 
-    def utterances(self, block: str) -> list[Utterance]:
-        return UTTERANCES.validate_json(self._listing.read(f"{self.source.name}/{block}"))
+    def utterances(self, block: str, listing: Bundle | None = None) -> list[Utterance]:
+        return UTTERANCES.validate_json(
+            (listing or self._listing).read(f"{self.source.name}/{block}")
+        )
 
     def listing_findings(self) -> list[Finding]:
         return FINDINGS.validate_json(self._listing.read(f"{self.source.name}/findings"))

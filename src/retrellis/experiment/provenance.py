@@ -64,6 +64,10 @@ def resolved_settings(plan: Plan) -> dict[str, Any]:
     for key in ("train_list", "test_list"):
         if is_file(settings.get(key, "")):
             settings[key] = plain(Path(settings[key]))
+        elif key in settings:  # a range may name files
+            settings[key] = re.sub(
+                r"(?<=@)[^\s,;]+", lambda name: plain(Path(name[0])), settings[key]
+            )
     if config.unwind and (rules := config.rules_file) and not re.search(r"[\s;]", plain(rules)):
         settings["unwind"] = re.sub(
             "(?<=assimilation=)[^;]*", lambda _: plain(rules), config.unwind

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,11 @@ from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.naming import MODEL
 from retrellis.experiment.speakers import speaker_groups
-from retrellis.experiment.vocabulary import MAX_RECOGNISED_WORDS, read_language_model
+from retrellis.experiment.vocabulary import (
+    MAX_RECOGNISED_SECONDS,
+    MAX_RECOGNISED_WORDS,
+    read_language_model,
+)
 from retrellis.files import write_json
 from retrellis.formats.bundle import Bundle
 from retrellis.inference.batcher import Input, Matrix
@@ -163,7 +168,11 @@ class _Listener:
 
     def hear(self, wanted: Callable[[Item], bool], weights: Weights) -> Iterator[list[_Heard]]:
         """A few utterances at a time."""
-        for group in speaker_groups(self._dataset, wanted, np.inf):
+        for group in speaker_groups(
+            self._dataset,
+            lambda one: wanted(one) and one.duration <= MAX_RECOGNISED_SECONDS,
+            np.inf,
+        ):
             speakers = defaultdict(list)
             for block, items in group.items():
                 for one in zip(
@@ -172,9 +181,10 @@ class _Listener:
                     speakers[one[0].speaker].append(one)
             for own in speakers.values():
                 speaker = self._adapt([input for _, _, input in own], weights)
-                for first in range(0, len(own), 64):
-                    items_, said, inputs = zip(*own[first : first + 64], strict=True)
-                    yield list(map(_Heard, items_, said, self._scores(inputs, speaker)))
+                turns = np.cumsum([item.duration for item, _, _ in own]) // MAX_RECOGNISED_SECONDS
+                for turn in np.unique(turns):
+                    heard, said, inputs = zip(*compress(own, turns == turn), strict=True)
+                    yield list(map(_Heard, heard, said, self._scores(inputs, speaker)))
 
     def _scores(self, inputs: Sequence[Input], speaker: Matrix | None) -> list[Matrix]:
         return list(self._aligner.frame_scores(self._aligner.seen(one, speaker) for one in inputs))
@@ -183,7 +193,9 @@ class _Listener:
         """From what is recognised, never from a transcript."""
         frames, speaker = np.cumsum([len(one.features) for one in inputs]), None
         most = self._aligner.spec.clock.seconds_to_frames(ADAPTATION_SECONDS)
-        inputs = inputs[: int(np.searchsorted(frames, most)) + 1]
+        inputs = [
+            one.part(0, int(most)) for one in inputs[: int(np.searchsorted(frames, most)) + 1]
+        ]
         for _ in range(_PASSES * self._aligner.takes_maps):
             found = self._decode(self._scores(inputs, speaker), weights)
             tasks = [

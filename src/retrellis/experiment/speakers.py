@@ -10,9 +10,7 @@ import safetensors.numpy
 from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.transform import ADAPTATION_SECONDS
 from retrellis.corpus.blocks import id_hash
-from retrellis.experiment.dataset import Dataset, Item
-from retrellis.experiment.layout import Layout
-from retrellis.experiment.naming import Iteration
+from retrellis.experiment.dataset import Dataset, Item, Role
 from retrellis.files import replacing
 from retrellis.inference.batcher import Matrix
 
@@ -42,11 +40,20 @@ def speaker_groups(
         yield dict(sorted(group.items()))
 
 
+def mapping_groups(dataset: Dataset) -> Iterator[dict[str, list[Item]]]:
+    """Those that maps come from. A map that training sees owes nothing to the test set."""
+    items = (item for block in dataset.blocks for item in dataset.items(block))
+    others = {item.speaker for item in items if item.role is not Role.TEST}
+    return speaker_groups(
+        dataset, lambda item: item.role is not Role.TEST or item.speaker not in others
+    )
+
+
 def write_maps(path: Path, maps: Mapping[str, Matrix]) -> None:
     with replacing(path) as stream:
         stream.write(safetensors.numpy.save({f"/{name}": one for name, one in maps.items()}))
 
 
-def read_maps(layout: Layout, iteration: Iteration, aligner: Aligner) -> dict[str, Matrix]:
-    arrays = safetensors.numpy.load_file(layout.maps(iteration)) if aligner.takes_maps else {}
+def read_maps(path: Path, aligner: Aligner) -> dict[str, Matrix]:
+    arrays = safetensors.numpy.load_file(path) if aligner.takes_maps else {}
     return {name[1:]: np.asarray(one) for name, one in arrays.items()}

@@ -2,7 +2,7 @@
 
 Snakemake's own record of parameters lies in the working folder, and without it a changed setting
 would go unnoticed. A stamp lies beside the results: a new digest is a new file, which is newer
-than whatever was made before it. A run removes the stamps that it does not use.
+than whatever was made before it. It replaces its stage's old one.
 """
 
 from dataclasses import asdict
@@ -45,25 +45,28 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
     def chosen(keys: set[str]) -> object:
         return config.model_dump(mode="json", include=keys)
 
-    def corrections(iteration: Iteration) -> str | None:
-        return files["corrections"] if config.is_corrected(iteration) else None
+    def corrections(iteration: Iteration) -> object:
+        return (
+            [files["corrections"], config.silence_label] if config.is_corrected(iteration) else None
+        )
 
     digests: dict[str, list[object]] = {
         "data": [
             STAGE_VERSIONS["checks"],
             plan.source.digests,
             data_settings(plan),
-            chosen(_CHECKS),
+            # These decide what is held out.
+            [bool(config.schedule), bool(config.recognised_majors())],
         ]
     }
-    digests["corrections"] = [*digests["data"], files.get("corrections")]
+    digests["corrections"] = [*digests["data"], files.get("corrections"), config.silence_label]
     later = {key: files.get(key) for key in ("questions", "language_model")}
     scored = files.get("reference"), files.get("phone_map")
     digests["settings"] = [
         *digests["data"],
         later,
         scored,
-        chosen(_LATER - {"mname", "miname", "infer"}),
+        chosen(_CHECKS | _LATER - {"mname", "miname", "infer"}),
     ]
     so_far = digests["start"] = [
         *digests["data"],
@@ -106,6 +109,8 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
         files.get("annotations"),
     ]
     digests["export"] += [later, None if "ph_cd" in plan.source.digests else chosen({"ph_cd"})]
+    where = {key: str(path.absolute()) for key, path in config.input_files()}
+    digests["export"] += [where.get("corpus")] * ("lhotse" in config.outputs)
     digests["report"] = [*digests["export"], scored]
     for name, source in plan.sets.items():
         assert config.infer is not None
@@ -113,8 +118,7 @@ def make_stamps(plan: Plan) -> dict[str, Path]:
         digests[f"set-{name}"] = [*digests["data"], *own, config.infer.format]
         options = config.infer.model_dump(mode="json", exclude={"corpus", "sets"})
         digests[f"scores-{name}"] = [*so_far, *own, options]
-    digests["config"] = [*sorted(map(digest_value, digests.values()))]
+    digests["config"] = [sorted(map(digest_value, digests.values())), where]
     return {
-        stage: plan.layout.stamps / f"{stage}-{digest_value(parts)}"
-        for stage, parts in digests.items()
+        stage: plan.layout.stamps / stage / digest_value(parts) for stage, parts in digests.items()
     }

@@ -18,7 +18,7 @@ from retrellis.experiment.dataset import Dataset, Role
 from retrellis.experiment.job import Job
 from retrellis.experiment.lineage import inputs_step
 from retrellis.experiment.naming import MODEL, START
-from retrellis.experiment.speakers import speaker_groups, write_maps
+from retrellis.experiment.speakers import mapping_groups, write_maps
 from retrellis.experiment.store import read_features
 from retrellis.experiment.tasks import Tasks
 from retrellis.hmm.band import full_band
@@ -58,7 +58,7 @@ def take_saved_model(job: Job) -> None:
         }
         model = replace(model, habits=saved.habits.model_copy(update={"pronunciations": kept}))
     tasks, maps = Tasks(dataset, model, {}), dict[str, Matrix]()
-    for group in speaker_groups(dataset, lambda _: True) if model.takes_maps else ():
+    for group in mapping_groups(dataset) if model.takes_maps else ():
         speakers = defaultdict(list)
         for block, items in group.items():
             for item, task in zip(items, tasks.of(block, items, {}), strict=True):
@@ -109,7 +109,9 @@ def _pieces(dataset: Dataset, wording: Wording, job: Job) -> list[Piece]:
     lexicon, paces = wording.lexicon, []
     spec, short, long = dataset.spec, list[Piece](), list[End]()
     num_long = sum(
-        one.duration > _LONGEST for block in dataset.blocks for one in dataset.items(block)
+        one.duration > _LONGEST and one.role is Role.TRAIN
+        for block in dataset.blocks
+        for one in dataset.items(block)
     )
     seconds = float(np.clip(_SECONDS / max(num_long, 1), *_LONG_SHARE))
     chosen = dataset.sample(

@@ -10,6 +10,7 @@ from retrellis.experiment.config import PATH_SETTINGS
 from retrellis.experiment.drafting import Draft
 from retrellis.experiment.plan import STAGE_VERSIONS, Plan
 from retrellis.experiment.stamps import WITHOUT_EFFECT
+from retrellis.formats.bundle import Bundle
 
 _NAMED = 3  # utterances in one line
 _OF_THE_CORPUS = {"features", "transcripts", "faults"}
@@ -23,15 +24,10 @@ def describe_status(draft: Draft, pending: Sequence[str]) -> Iterator[str]:
         yield f"{layout.results} is up to date: nothing would run."
         return
     try:
-        old = Plan.load(layout.plan)
+        folder = layout.finished if (layout.finished / layout.plan.name).exists() else layout.work
         reasons = list(
             _changes(
-                old.model_copy(
-                    update={
-                        "config": old.config.model_copy(update={"basedir": plan.config.basedir})
-                    }
-                ),
-                draft,
+                Plan.load(folder / layout.plan.name), Bundle(folder / layout.listing.name), draft
             )
         )
     except (OSError, ValueError, RetrellisError):
@@ -82,12 +78,12 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, 
         yield path, kind(old), kind(new)
 
 
-def _changes(old: Plan, draft: Draft) -> Iterator[str]:
+def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:
     new = draft.plan
     if old.versions != STAGE_VERSIONS:
         yield "it was made by another version of retrellis"
         return
-    before = [one for block in old.blocks for one in old.utterances(block.name)]
+    before = [one for block in old.blocks for one in old.utterances(block.name, listing)]
     yield from _corpus_changes(
         {one.id: one for one in before}, {one.id: one for one in draft.utterances}
     )

@@ -12,7 +12,7 @@ from retrellis.alignment.transform import Transform
 from retrellis.experiment.dataset import Item
 from retrellis.experiment.job import Job
 from retrellis.experiment.lessons import Lessons
-from retrellis.experiment.speakers import speaker_groups
+from retrellis.experiment.speakers import mapping_groups
 from retrellis.features.discriminant import decorrelation, linear_discriminants
 from retrellis.features.fmllr import Target
 from retrellis.features.taps import spliced, with_deltas
@@ -58,7 +58,8 @@ class Builder:
             if step.mida_np is None and self._iteration.major == 1
             else step.mida_np
         )
-        if dimensions is None and kept and not had_maps and not isinstance(step, NetworkStep):
+        is_kept = had_maps or self._config.model or isinstance(step, NetworkStep)
+        if dimensions is None and kept and not is_kept:
             dimensions = kept
         if is_first and dimensions:
             new = Structure(old.tying, self._discriminant(old.tying, dimensions))
@@ -118,7 +119,7 @@ class Builder:
         target = Target.fit(
             lessons.labelled(states, old.seen), self._weights(states), old.transform.dimensions
         )
-        for group in speaker_groups(lessons.dataset, lambda _: True):
+        for group in mapping_groups(lessons.dataset):
             speakers = defaultdict(list)
             for block, items in group.items():
                 for lesson, input in lessons.with_inputs(

@@ -9,7 +9,7 @@ from retrellis.experiment.layout import Layout
 from retrellis.experiment.lineage import Lineage, read_summary
 from retrellis.experiment.naming import SUMMARY, Iteration
 from retrellis.experiment.plan import Plan
-from retrellis.files import sweep_partial_files, write_text
+from retrellis.files import copy_file, sweep_partial_files, write_text
 
 
 def other_plans(layout: Layout) -> Iterator[Plan]:
@@ -45,6 +45,8 @@ def after_run(plan: Plan) -> None:
             path.unlink(missing_ok=True)
     write_text(layout.used_blocks, "\n".join(sorted(plan.computed_blocks)))
     _remove_outdated_iterations(plan)
+    for path in (layout.listing, layout.plan):  # for `status` to compare with
+        copy_file(path, layout.finished / path.name)
 
 
 def _used_blocks(layout: Layout) -> set[str]:
@@ -66,12 +68,22 @@ def _remove_outdated_iterations(plan: Plan) -> None:
         inputs(layout.results / SUMMARY),
         {*config.minor_iterations(), *config.major_iterations()},
     )
+    plans = [plan, *other_plans(layout)]
+    wanted = {path.resolve() for one in plans for _, path in one.config.input_files()}
+    wanted |= {
+        (config.basedir / path).resolve()
+        for one in plans[1:]
+        for path in one.config.named_files().values()
+    }
     for major in takewhile(
         lambda major: exists(Iteration(major)) or exists(Iteration(major, 1)), count(1)
     ):
         minors = takewhile(exists, (Iteration(major, minor) for minor in count(1)))
         for iteration in [*minors, *filter(exists, [Iteration(major)])]:
-            if iteration not in scheduled and inputs(layout.file(iteration, SUMMARY)) != current:
+            is_used = iteration in scheduled or wanted & {
+                one.resolve() for one in layout.files(iteration)
+            }
+            if not is_used and inputs(layout.file(iteration, SUMMARY)) != current:
                 for path in layout.files(iteration):
                     path.unlink(missing_ok=True)
                     with suppress(OSError):  # unless it is empty now

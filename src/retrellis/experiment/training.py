@@ -17,11 +17,11 @@ from retrellis.experiment.dataset import Dataset
 from retrellis.experiment.imitating import learn_conventions, pin_anew
 from retrellis.experiment.job import Job
 from retrellis.experiment.lessons import Choice, Lesson, Lessons
-from retrellis.experiment.merging import copy_file, is_settled
+from retrellis.experiment.merging import is_settled
 from retrellis.experiment.naming import LABELS, MODEL, START, Iteration
 from retrellis.experiment.speakers import read_maps, write_maps
 from retrellis.experiment.structure import Builder, Structure
-from retrellis.files import digest_value
+from retrellis.files import copy_file, digest_value
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
 from retrellis.models.steps import GaussianStep, GmmStep, Step
 from retrellis.models.table import MODEL_TYPES
@@ -45,7 +45,7 @@ def train(job: Job) -> None:
     last = model_of(before) if before != START or config.labels is None else saved
     structure = Structure(dataset.tying)
     if last is not None and (before != START or saved):
-        structure = Structure(last.tying, last.transform, read_maps(layout, before, last))
+        structure = Structure(last.tying, last.transform, read_maps(layout.maps(before), last))
     trainer = _Trainer(job, lessons, seed)
     if lessons.corrected and not config.is_corrected(before):
         pin_anew(
@@ -54,7 +54,7 @@ def train(job: Job) -> None:
 
     structure = Builder(job, lessons).build(step, structure)
     aligner = trainer.fit(step, structure, last if before != START else None, saved)
-    aligner = replace(aligner, habits=_habits(step, lessons, last))
+    aligner = replace(aligner, habits=_habits(step, lessons, last, saved))
     conventions = learn_conventions(job, lessons, aligner, structure.maps, seed)
     aligner = replace(aligner, conventions=conventions or (saved.conventions if saved else None))
     record = {
@@ -154,7 +154,7 @@ class _Trainer:
         )
 
 
-def _habits(step: Step, lessons: Lessons, last: Aligner | None) -> Habits:
+def _habits(step: Step, lessons: Lessons, last: Aligner | None, saved: Aligner | None) -> Habits:
     old, lexicon = last.habits if last else Habits(), lessons.dataset.lexicon
     probabilities = old.pause is not None if step.probabilities is None else step.probabilities
     if lexicon is None:
@@ -163,4 +163,5 @@ def _habits(step: Step, lessons: Lessons, last: Aligner | None) -> Habits:
     for choice in (lessons.chosen if probabilities else lessons.corrected).items():
         for lesson in (one for one in lessons.of(*choice) if one.trusted.any()):
             counts.add(lesson.alignment, lesson.words)
-    return counts.habits(probabilities=probabilities)
+    habits = counts.habits(probabilities=probabilities)
+    return habits.over(saved.habits) if saved and step.probabilities is not False else habits

@@ -17,6 +17,7 @@ from retrellis.formats.spraak.header import is_spraak
 from retrellis.formats.spraak.unwind import Unwind
 
 MAX_RECOGNISED_WORDS = 20_000
+MAX_RECOGNISED_SECONDS = 300  # of one utterance, all of whose frame scores are held
 
 
 def gather_lexicon(plan: Plan) -> tuple[Lexicon, list[Finding]]:

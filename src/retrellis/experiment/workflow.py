@@ -127,8 +127,6 @@ class Experiment:
             tidying.before_run(self.plan)
             self._draft.save()
             shutil.rmtree(layout.failures, ignore_errors=True)
-            for stale in set(layout.stamps.iterdir()) - set(self.stamps.values()):
-                stale.unlink()
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
             for line in departures(self.plan):
                 print(line, flush=True)

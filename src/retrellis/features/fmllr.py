@@ -16,6 +16,7 @@ from retrellis.features.taps import Matrix
 _PRIOR_FRAMES = 100.0  # from the target itself, which hold a map from little speech near identity
 _VARIANCE_FRAMES = 20.0
 _PASSES = 6
+_MOST_FRAMES = 50_000  # one long recording may bring far more than a map needs
 _FRAMES_AT_ONCE = 2048
 
 
@@ -47,6 +48,8 @@ class Target:
 
     def estimate(self, frames: Matrix, classes: NDArray[np.int64]) -> Matrix:
         """The map for one speaker's frames."""
+        step = len(frames) // _MOST_FRAMES + 1
+        frames, classes = frames[::step], classes[::step]
         width, (quadratic, linear) = frames.shape[1], (one.copy() for one in self._prior)
         for first in range(0, len(frames), _FRAMES_AT_ONCE):
             own = classes[first : first + _FRAMES_AT_ONCE]

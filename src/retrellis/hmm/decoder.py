@@ -145,7 +145,7 @@ def _pass_on(
                     link,
                     network.words[node],
                 )
-    return floor
+    return float(floor)
 
 
 @kernel(**NO_ALLOCATION)

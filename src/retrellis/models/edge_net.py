@@ -3,6 +3,7 @@
 It learns from the few edges that a person placed, so it is small enough to need no PyTorch.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -30,8 +31,12 @@ class Edges(NamedTuple):
         windows = np.take(frames, nearest[:, None] + np.arange(-REACH, REACH + 1), 0, mode="clip")
         return cls(windows, times - nearest, phones)
 
-    def at(self, chosen: NDArray[np.int64] | NDArray[np.bool_] | slice) -> "Edges":
-        return Edges(*(part[chosen] for part in self))
+    def at(self, chosen: NDArray[np.int64]) -> "Edges":
+        return Edges(self.windows[chosen], self.offsets[chosen], self.phones[chosen])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Edges"]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class EdgeNet(NamedTuple):
@@ -54,7 +59,7 @@ class EdgeNet(NamedTuple):
         noise = _NOISE * random.standard_normal((4 * _BATCH, 2 * REACH + 1, width), np.float32)
         noise += _NOISE * random.standard_normal((4 * _BATCH, 1, width), np.float32)
         moments = [np.zeros((2, *part.shape), np.float32) for part in net[1:]]
-        everyone = Edges(*(np.concatenate(parts) for parts in zip(given, own, strict=True)))
+        everyone = Edges.joined([given, own])
         for update in range(1, _UPDATES + 1):
             is_given = random.random(_BATCH) < given_share
             batch = everyone.at(

@@ -4,7 +4,7 @@ With a variance of its own, a broad class swallows its neighbours' edges.
 """
 
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -12,12 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.inference.batcher import Batch, Matrix
-from retrellis.models.protocol import NO_TARGET, Arrays, Example, Runtime, TrainingSet, log_shares
+from retrellis.models.protocol import (
+    NO_TARGET,
+    Arrays,
+    Example,
+    Generative,
+    Runtime,
+    TrainingSet,
+    log_shares,
+)
 from retrellis.models.steps import Step
 from retrellis.parallel import ordered_map
 
 CONTEXT = 4  # frames each side: two differences over two frames
-_SAVED_FRAMES = 50.0  # in adapting, a saved model counts as this many frames of each class
+_SAVED_FRAMES = 50  # in adapting, a saved model counts as this many frames of each class
 _VARIANCE_FLOOR = 1e-3  # of the overall variance
 
 
@@ -50,6 +58,12 @@ def batch_observations(batch: Batch, projection: Matrix, dimensions: int) -> Mat
         return batch.features[:, wanted.start : wanted.stop : wanted.step] @ projection
     frames = batch.features[:, wanted[0] - CONTEXT : wanted[-1] + CONTEXT + 1]
     return with_differences(frames @ projection)[:, :: wanted.step]
+
+
+def saved_frames(data: TrainingSet) -> Iterator[Matrix]:
+    """(classes, frames, dimensions), drawn from the Gaussians of a model that is being adapted."""
+    for saved in (one for one in data.adapted if isinstance(one, Generative)):
+        yield saved.draw(_SAVED_FRAMES, np.random.default_rng(data.seed))
 
 
 @dataclass
@@ -130,11 +144,9 @@ class Gaussians:
         parts = means, variance, [centre, spread], log_shares(statistics.frames), projection
         return cls(*(np.asarray(part, np.float32) for part in parts))
 
-    def statistics(self, frames: float) -> Statistics:
-        """What that many frames from each of its classes would give."""
-        squares = (self.means**2 + self.variance).sum(axis=0, dtype=np.float64)
-        sums = self.means.astype(np.float64)
-        return Statistics(np.full(len(sums), frames), frames * sums, frames * squares)
+    def draw(self, count: int, random: np.random.Generator) -> Matrix:
+        noise = random.standard_normal((len(self.means), count, len(self.variance)), np.float32)
+        return np.asarray(self.means[:, None] + np.sqrt(self.variance) * noise)
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
@@ -146,9 +158,15 @@ class Gaussians:
             return statistics
 
         total = Statistics.total(ordered_map(gather, range(len(data.blocks)), runtime.threads))
-        for saved in data.adapted:
-            if isinstance(saved, cls) and saved.means.shape == total.sums.shape:
-                total.add(saved.statistics(_SAVED_FRAMES))
+        for drawn in saved_frames(data):
+            sums, squares = drawn.sum(axis=1), np.square(drawn).sum(axis=(0, 1))
+            total.add(
+                Statistics(
+                    np.full(len(drawn), float(drawn.shape[1])),
+                    sums.astype(float),
+                    squares.astype(float),
+                )
+            )
         return cls.from_statistics(total, data.projection)
 
     @classmethod

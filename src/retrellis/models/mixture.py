@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from retrellis.hmm.kernel import kernel
 from retrellis.inference.batcher import Batch, Matrix
-from retrellis.models.gaussian import CONTEXT, batch_observations, observations
+from retrellis.models.gaussian import CONTEXT, batch_observations, observations, saved_frames
 from retrellis.models.protocol import NO_TARGET, Arrays, Runtime, TrainingSet, log_shares
 from retrellis.models.steps import GmmStep
 from retrellis.parallel import ordered_map
@@ -20,7 +20,6 @@ _SHARE_POWER = 0.3  # a class's share of the Gaussians goes with its frames to t
 _SPLIT_DISTANCE = 0.6  # standard deviations
 _POWER_STEPS = 4
 _PASSES_PER_SPLIT, _LAST_PASSES = 3, 4
-_SAVED_FRAMES = 50  # in adapting, a saved model counts as this many frames of each class
 _FRAMES_AT_ONCE = 256  # so that their densities stay in the processor's cache
 _SCORE_RANGE = 80.0  # nats below a frame's best Gaussian; float32 holds no more
 
@@ -66,8 +65,7 @@ class Mixtures:
     @classmethod
     def fit(cls, step: GmmStep, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
         frames = _frames_by_class(data, runtime.threads)
-        for saved in (one for one in data.adapted if isinstance(one, cls)):
-            drawn = saved.draw(_SAVED_FRAMES, np.random.default_rng(data.seed))
+        for drawn in saved_frames(data):
             frames = [np.concatenate(pair) for pair in zip(frames, drawn, strict=True)]
         trainer = _Trainer(frames, step, runtime.threads)
         pool, members, weights = trainer.train(data.class_phones)
@@ -76,7 +74,6 @@ class Mixtures:
         return cls(*pool, firsts, *mixed, log_shares(data.class_frames), data.projection)
 
     def draw(self, count: int, random: np.random.Generator) -> Matrix:
-        """(classes, count, dimensions)"""
         ends = np.cumsum(self.weights, dtype=np.float64)  # each class's add up to 1
         places = np.arange(len(self.log_priors))[:, None] + random.random(count)
         chosen = np.take(self.members, np.searchsorted(ends, places), mode="clip")
@@ -238,4 +235,5 @@ def _gather(expanded: Matrix, coefficients: Matrix, weights: NDArray[Any]) -> Ma
 
 def _weights(sums: Matrix) -> Matrix:
     counts = sums[:, -1] + np.float32(0.5)
-    return np.asarray(np.maximum(counts / counts.sum(), np.float32(1e-3 / len(counts))))
+    floored = np.maximum(counts, np.float32(1e-3) * counts.mean())
+    return np.asarray(floored / floored.sum())

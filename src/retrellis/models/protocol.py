@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,12 @@ class TrainingSet:
 def log_shares(frames: NDArray[np.int64] | NDArray[np.float64]) -> Matrix:
     """Log priors from counts. A class that was never seen gets one frame."""
     return np.asarray(np.log((frames + 1) / (frames + 1).sum()), np.float32)
+
+
+@runtime_checkable
+class Generative(Protocol):
+    def draw(self, count: int, random: np.random.Generator) -> Matrix:
+        """(classes, count, dimensions) made-up observations."""
 
 
 class Scorer(FrameModel, Protocol):
