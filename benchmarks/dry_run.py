@@ -1,18 +1,17 @@
 """Time a dry run for 1,000 hours in 200 shards. The recordings are links to a few short files."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import soundfile
-from measure import RETRELLIS, measure
+from measure import RETRELLIS, absolute, measure
 
 _SECONDS, _PER_SPEAKER = 12, 150
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=lambda path: Path(path).absolute())
+    parser.add_argument("out", type=absolute)
     parser.add_argument("--hours", type=int, default=1000)
     given, random = parser.parse_args(), np.random.default_rng(0)
     for speaker in range(given.hours * 3600 // _SECONDS // _PER_SPEAKER):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from made_up import STEP, WIDTH, as_aligner, random_tdnn
-from measure import RETRELLIS, measure, peer_environment
+from measure import RETRELLIS, absolute, measure, peer_environment
 
 from retrellis.alignment.model_file import save_aligner
 from retrellis.formats.kaldi_ark import ArkWriter, read_ark
@@ -42,7 +42,7 @@ def write_kaldi_config(network: Tdnn, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kaldi", type=lambda path: Path(path).absolute(), help="its bin folder")
+    parser.add_argument("kaldi", type=absolute, help="its bin folder")
     parser.add_argument("--utterances", type=int, default=2000, help="of 500 to 1,500 frames")
     parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
     given, random = parser.parse_args(), np.random.default_rng(0)

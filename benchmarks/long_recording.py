@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import soundfile
-from measure import RETRELLIS, measure
+from measure import RETRELLIS, absolute, measure
 
 import retrellis
 
@@ -23,8 +23,8 @@ def word_edges(out: Path) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=lambda path: Path(path).absolute())
-    parser.add_argument("corpus", type=lambda path: Path(path).absolute(), help="FLAC at one rate")
+    parser.add_argument("model", type=absolute)
+    parser.add_argument("corpus", type=absolute, help="FLAC at one rate")
     parser.add_argument("--repeats", type=int, default=2, help="of the whole corpus")
     parser.add_argument("--pause", type=int, default=60, help="seconds, a third of the way in")
     given = parser.parse_args()

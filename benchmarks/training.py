@@ -1,21 +1,18 @@
-"""Time a default run from recordings to TextGrids, beside the Montreal Forced Aligner.
-
-Install the peer with
-    micromamba create -p mfa -c conda-forge montreal-forced-aligner 'kaldi=*=cpu*'
-Both sets of TextGrids stay in OUT, to be scored.
-"""
+"""Time a default run from recordings to TextGrids, beside the Montreal Forced Aligner."""
 
 import argparse
-from pathlib import Path
+from collections import Counter
 
-from measure import RETRELLIS, measure, peer_environment
+from measure import RETRELLIS, absolute, measure
+from mfa import Mfa
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "lexicon", "out"):
-        parser.add_argument(name, type=lambda path: Path(path).absolute())
-    parser.add_argument("--mfa", type=lambda path: Path(path).absolute(), help="its bin folder")
+        parser.add_argument(name, type=absolute)
+    parser.add_argument("--mfa", type=absolute, help="its bin folder")
+    parser.add_argument("--patience", type=float, help="stop it after this many times our time")
     parser.add_argument("--cores", type=int, default=2)
     given = parser.parse_args()
     given.out.mkdir(parents=True)  # a new one, so that nothing is cached
@@ -23,12 +20,16 @@ def main() -> None:
     inputs = ["--corpus", given.corpus, "--lexicon", given.lexicon]
     ours = measure([RETRELLIS, "run", *inputs, "--cores", given.cores], given.out)
     print(f"retrellis {ours}", flush=True)
+    seconds = Counter[str]()
+    for path in given.out.glob("results/work/exp/benchmarks/*.tsv"):
+        seconds[path.stem.split("_")[0]] += float(path.read_text().split("\n")[1].split()[0])
+    print(", ".join(f"{rule} {wall:.1f} s" for rule, wall in seconds.most_common()), flush=True)
     if given.mfa:
-        environment = peer_environment(given.mfa) | {"MFA_ROOT_DIR": str(given.out / "mfa_work")}
-        command = [given.mfa / "mfa", "train", given.corpus, given.lexicon, "mfa.zip", "--clean"]
-        options = ["--output_directory", "mfa_textgrids", "-j", given.cores]
-        peer = measure([*command, *options], given.out, environment)
-        print(f"MFA       {peer}\nretrellis takes {ours.wall / peer.wall:.1%} of MFA's wall time")
+        patience = given.patience and given.patience * ours.wall
+        mfa = Mfa(given.mfa, given.cores)
+        peer = mfa.train(given.corpus, given.lexicon, given.out / "mfa", patience)
+        share = f"{'' if peer.is_finished else 'under '}{ours.wall / peer.wall:.1%}"
+        print(f"MFA       {peer}\nretrellis takes {share} of MFA's wall time")
 
 
 if __name__ == "__main__":

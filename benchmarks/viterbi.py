@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measure import measure, peer_environment
+from measure import absolute, measure, peer_environment
 
 from retrellis.alignment.model_file import load
 from retrellis.alignment.wording import Wording
@@ -60,7 +60,7 @@ def write_inputs(results: Path, folder: Path) -> tuple[dict[str, Graph], int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kaldi", type=lambda path: Path(path).absolute(), help="its bin folder")
+    parser.add_argument("kaldi", type=absolute, help="its bin folder")
     parser.add_argument(
         "results", type=Path, help="such as results/exp, from where the run started"
     )

@@ -4,10 +4,9 @@ import argparse
 import random
 from collections import Counter
 from itertools import cycle
-from pathlib import Path
 
 import pandas as pd
-from measure import RETRELLIS, measure
+from measure import RETRELLIS, absolute, measure
 
 FAULTS = ("replaced", "added", "dropped", "swapped")
 _COMMON_WORDS = 100  # a content word is a rarer one, of four letters or more
@@ -34,7 +33,7 @@ def plant(texts: dict[str, list[str]], kinds: list[str], seed: int) -> dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "lexicon", "out"):
-        parser.add_argument(name, type=lambda path: Path(path).absolute())
+        parser.add_argument(name, type=absolute)
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=list(FAULTS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     given, totals = parser.parse_args(), Counter[tuple[str, str]]()

@@ -5,11 +5,15 @@
 rule note_settings:
     output:
         stamp=layout.stamps / "{stage}" / "{digest}",
+    log:
+        layout.logs / "stamps" / "{stage}_{digest}.log",
     localrule: True
+    conda:
+        ENVIRONMENT
     message:
         "Planning"
     shell:
-        'rm -f "$(dirname -- {output:q})"/* && touch -- {output:q}'
+        'rm -f "$(dirname -- {output:q})"/* && touch -- {output:q} 2> {log:q}'
 
 
 rule convert_labels:

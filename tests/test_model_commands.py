@@ -19,6 +19,7 @@ from support import (
     copy_corpus,
     phones_by_utterance,
     read_table,
+    read_tiers,
     share_within,
 )
 
@@ -276,14 +277,18 @@ def test_align_needs_nothing_but_the_model_and_keeps_what_is_there(trained, tmp_
     (corpus / f"{IDS[1]}.lab").unlink()
     shutil.copy(trained / "model.safetensors", model := tmp_path / "m")
     assert "11 of 12 inputs aligned, 1 left out" in call("align", model, corpus, out)
-    assert share_within(out, 0.02) > 0.7 and "spn" in (out / f"{IDS[0]}.TextGrid").read_text()
+    assert share_within(out, 0.02) > 0.7 and "yzzyva" in (out / "unknown_words.txt").read_text()
     (edited := out / f"{IDS[2]}.TextGrid").write_text("mine")
     (tmp_path / "more").write_text("zyzzyva z ih z\n")
     shutil.rmtree(corpus / IDS[11].split("/")[0])
     with pytest.raises(RetrellisError, match="More than 10%"):
         (corpus / f"{IDS[3]}.lab").unlink()
         call("align", model, corpus, out, "--lexicon", tmp_path / "more")
-    assert "spn" not in (out / f"{IDS[0]}.TextGrid").read_text()
+    assert [one.label for one in read_tiers(out / f"{IDS[0]}.TextGrid")["phones"][:3]] == [
+        "z",
+        "ih",
+        "z",
+    ]
     assert not (out / f"{IDS[3]}.TextGrid").exists()
     assert edited.read_text() == "mine" and (out / f"{IDS[11]}.TextGrid").exists()
     assert [path.name for path in out.glob(".*")] == [".published"]

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from retrellis.alignment.conventions import Conventions
 from retrellis.alignment.habits import Habits
+from retrellis.alignment.pacing import Lengths
 from retrellis.alignment.spec import Spec
 from retrellis.alignment.states import States
 from retrellis.alignment.task import Placed, Signal, Task
@@ -52,6 +53,7 @@ class Aligner:
     transform: Transform | None = None
     habits: Habits = field(default_factory=Habits)
     conventions: Conventions | None = None
+    lengths: Lengths | None = None
 
     def align(self, samples: ArrayLike, sample_rate: float, text: str) -> Tiers:
         """The words and phones of one recording: (samples,) or (samples, channels), any scale."""
@@ -85,7 +87,8 @@ class Aligner:
         """Force-align each task. Their chunks are scored together; `threads` serve long ones."""
         from retrellis.alignment.placing import Placer  # late: training and scoring need no numba
 
-        placer = Placer(self.states, self.scale, self.members[0].step.refinement, self.conventions)
+        refinement = self.members[0].step.refinement
+        placer = Placer(self.states, self.scale, refinement, self.conventions, self.lengths)
         short = self.frame_scores(
             self.seen(task.input, task.speaker)
             for task in tasks

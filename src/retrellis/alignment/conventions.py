@@ -39,17 +39,16 @@ class Conventions(NamedTuple):
                 offsets[own] = (sums / (np.bincount(own, weights, len(keys)) + prior))[own]
         return cls(keys, offsets)
 
+    def offsets_of(self, pairs: Integers) -> NDArray[np.float64]:
+        at = np.minimum(np.searchsorted(self.keys, wanted := _keys(pairs)), len(self.keys) - 1)
+        return np.asarray(np.where(self.keys[at] == wanted, self.offsets[at], 0).sum(axis=0))
+
     def apply(
         self, edges: NDArray[np.float64], phones: Integers, signal: Signal
     ) -> NDArray[np.float64]:
         """The inner `edges` (samples) of these phones, moved. They may cross afterwards."""
         pairs = np.column_stack([phones[:-1], phones[1:]])
-        at = np.minimum(np.searchsorted(self.keys, wanted := _keys(pairs)), len(self.keys) - 1)
-        moved = (
-            edges
-            + np.where(self.keys[at] == wanted, self.offsets[at], 0).sum(axis=0)
-            * signal.clock.sample_rate
-        )
+        moved = edges + self.offsets_of(pairs) * signal.clock.sample_rate
         for first in range(0, len(moved), _EDGES_AT_ONCE) if signal.is_log_energy else ():
             own = slice(first, first + _EDGES_AT_ONCE)
             if self.net is not None:

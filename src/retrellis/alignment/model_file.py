@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from retrellis.alignment.aligner import Aligner, Member
 from retrellis.alignment.conventions import Conventions
 from retrellis.alignment.habits import Habits
+from retrellis.alignment.pacing import Lengths
 from retrellis.alignment.spec import Spec
 from retrellis.alignment.transform import Transform
 from retrellis.corpus.lexicon import Lexicon
@@ -38,6 +39,7 @@ def save_aligner(aligner: Aligner, path: Path) -> None:
     parts["tying"] = aligner.tying.arrays()
     parts["transform"] = aligner.transform.arrays() if aligner.transform else {}
     parts["conventions"] = aligner.conventions.arrays() if aligner.conventions else {}
+    parts["lengths"] = aligner.lengths._asdict() if aligner.lengths else {}
     for part, own in parts.items():
         arrays |= {f"{part}/{name}": np.ascontiguousarray(array) for name, array in own.items()}
     with replacing(path) as stream:
@@ -75,6 +77,7 @@ def load(
             transform=Transform.from_arrays(own) if (own := part("transform")) else None,
             habits=Habits.model_validate_json(bytes(arrays.get("habits", b"{}"))),
             conventions=Conventions.from_arrays(own) if (own := part("conventions")) else None,
+            lengths=Lengths(**own) if (own := part("lengths")) else None,
         )
     except (KeyError, TypeError, ValueError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None

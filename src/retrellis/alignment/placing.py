@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.alignment.conventions import Conventions
+from retrellis.alignment.pacing import Lengths, pace_edges
 from retrellis.alignment.record import Alignment, a_frame_apart, spread_states
 from retrellis.alignment.refine import refine_edges
 from retrellis.alignment.states import FILLER, States
@@ -48,6 +49,7 @@ class Placer:
     scale: float  # of the scores
     refinement: float
     conventions: Conventions | None
+    lengths: Lengths | None
 
     def place(self, task: Task, scores: Scores) -> Placed:
         clock, num_frames = self.states.spec.clock, len(task.input.features)
@@ -127,13 +129,22 @@ class Placer:
             is_filler = (filled.phones == states.spec.garbage) & (filled.words == NO_WORD)
             if np.any(np.diff(filled.edges)[is_filler] >= _SHORTEST_FILLER * clock.sample_rate):
                 span = filled
-        edges = span.edges.copy()
-        if task.signal is not None:
-            edges = refine_edges(edges, task.signal, self.refinement)
-        if task.signal is not None and self.conventions is not None:
-            bases = states.tying.bases[np.minimum(span.phones, states.tying.unknown)]
-            edges[1:-1] = self.conventions.apply(edges[1:-1], bases, task.signal)
+        edges = self._adjusted(span, task)
         return span._replace(edges=a_frame_apart(edges, frames, clock).astype(np.float64))
+
+    def _adjusted(self, span: _Span, task: Task) -> Doubles:
+        """The edges after pacing, refinement and a person's conventions. They may cross."""
+        edges, signal, tying = span.edges.copy(), task.signal, self.states.tying
+        if signal is None:
+            return edges
+        if self.lengths is not None and signal.is_log_energy and not task.hint:
+            usual = self.lengths.of(span.phones, span.words)
+            edges = pace_edges(edges, usual, signal, self.refinement)
+        edges = refine_edges(edges, signal, self.refinement)
+        if self.conventions is not None:
+            bases = tying.bases[np.minimum(span.phones, tying.unknown)]
+            edges[1:-1] = self.conventions.apply(edges[1:-1], bases, signal)
+        return edges
 
     def _search(
         self, task: Task, wanted: PhoneGraph, frames: range, scores: Scores, best: Integers

@@ -81,11 +81,18 @@ def learn_conventions(
                     kind.append(edges_of(task.signal, labels.edges[1:-1][kept], pairs[kept]))
     if not sum(map(len, errors)):
         return None
-    net = None
-    if _count(given) >= _FEWEST_EDGES:
-        share = 0.5 * min(_count(given) / _ENOUGH_EDGES, 1)
-        net = EdgeNet.fit(Edges.joined(given), Edges.joined(own), share, len(bases), seed)
-    return Conventions.fit(np.concatenate(phones), np.concatenate(errors))._replace(net=net)
+    conventions = Conventions.fit(np.concatenate(phones), np.concatenate(errors))
+    if _count(given) < _FEWEST_EDGES:
+        return conventions
+    others, preproc = Edges.joined(own), aligner.spec.preproc
+    if preproc and not job.config.is_corrected(job.plan.previous(job.iteration)):
+        # These edges were placed before the corrections, and would teach the old habits.
+        moves = conventions.offsets_of(others.phones) / preproc.detail_clock.frames_to_seconds(1)
+        others = others._replace(offsets=others.offsets + moves)
+    share = 0.5 * min(_count(given) / _ENOUGH_EDGES, 1)
+    return conventions._replace(
+        net=EdgeNet.fit(Edges.joined(given), others, share, len(bases), seed)
+    )
 
 
 def _count(edges: list[Edges]) -> int:

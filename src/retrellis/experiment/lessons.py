@@ -98,6 +98,12 @@ class Lessons:
             for lesson, input in zip(lessons, inputs, strict=True)
         )
 
+    def trusted_phones(self) -> Iterator[tuple[Alignment, NDArray[np.bool_]]]:
+        clock = self.dataset.spec.clock
+        for lesson in (one for own in self.chosen.items() for one in self.of(*own)):
+            firsts = clock.samples_to_frames(lesson.alignment.edges[:-1])
+            yield lesson.alignment, lesson.trusted[firsts]
+
     def labelled(
         self, states: States, seen: Seen
     ) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int64]]]:

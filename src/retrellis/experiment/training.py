@@ -9,6 +9,7 @@ import numpy as np
 from retrellis.alignment.aligner import Aligner, Member
 from retrellis.alignment.habits import HabitCounts, Habits
 from retrellis.alignment.model_file import load, save_aligner
+from retrellis.alignment.pacing import Lengths
 from retrellis.alignment.states import States
 from retrellis.alignment.transform import is_same_space
 from retrellis.corpus.blocks import id_hash
@@ -54,7 +55,8 @@ def train(job: Job) -> None:
 
     structure = Builder(job, lessons).build(step, structure)
     aligner = trainer.fit(step, structure, last if before != START else None, saved)
-    aligner = replace(aligner, habits=_habits(step, lessons, last, saved))
+    lengths = Lengths.fit(lessons.trusted_phones(), dataset.spec, saved.lengths if saved else None)
+    aligner = replace(aligner, habits=_habits(step, lessons, last, saved), lengths=lengths)
     conventions = learn_conventions(job, lessons, aligner, structure.maps, seed)
     aligner = replace(aligner, conventions=conventions or (saved.conventions if saved else None))
     record = {

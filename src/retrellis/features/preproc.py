@@ -41,7 +41,7 @@ class Preproc(BaseModel):
     )
     frame_shift: float = Field(default=0.005, ge=0.0025, le=0.05, description="In seconds.")
     window: float = Field(default=0.0125, ge=0.005, le=0.1, description="In seconds.")
-    mel_bands: int = Field(default=26, ge=4, le=128, description="Of the filterbank.")
+    mel_bands: int = Field(default=40, ge=4, le=128, description="Of the filterbank.")
     cepstra: int = Field(default=10, ge=1, description="Gaussians see these alone.")
     kind: Literal["both", "mfcc", "fbank"] = Field(
         default="both", description="What networks see: `both`, `mfcc` or `fbank`."

@@ -34,7 +34,7 @@ class Step:
     iterations: int = setting(2, "Minor iterations: train, align, refine.", ge=1, le=200)
     weight: float = setting(0.15, "The scale of the model's log scores.", gt=0, le=10)
     refinement: float = setting(
-        1.0, "How far boundaries move to where the signal changes; 0 is off.", ge=0, le=1
+        1.0, "How far boundaries move by the signal and usual lengths; 0 is off.", ge=0, le=1
     )
     max_frames: int = setting(
         1_000_000, "An iteration trains on a random share of a larger corpus.", ge=1000
@@ -86,7 +86,7 @@ class GmmStep(Step):
 @dataclass(frozen=True, kw_only=True)
 class NetworkStep(Step):
     iterations: int = like(Step, "iterations", 3)
-    refinement: float = like(Step, "refinement", 0.8)
+    weight: float = like(Step, "weight", 0.25)
     gaussian_weight: float = setting(
         0.08, "The scale of the Gaussians that score beside the network; 0 is off.", ge=0, le=10
     )
@@ -96,18 +96,18 @@ class NetworkStep(Step):
         ge=1,
         le=200_000,
     )
-    hidden: int = setting(256, "Units in a hidden layer.", ge=1, le=8192)
+    hidden: int = setting(128, "Units in a hidden layer.", ge=1, le=8192)
     learning_rate: float = setting(0.002, "AdamW's, at its highest.", gt=0, le=1)
     learning_schedule: Literal["linear", "newbob", "list"] = setting(
         "linear", "A fall to 0; QuickNet's halving, by held-out frames; or `learning_rates`."
     )
     learning_rates: tuple[float, ...] = setting((), "For `list`: one for each epoch.")
-    epochs: int = setting(8, "For `linear`: passes over the frames.", ge=1, le=1000)
+    epochs: int = setting(4, "For `linear`: passes over the frames.", ge=1, le=1000)
     min_updates: int = setting(150, "For `linear`: a small corpus gets more epochs.", ge=1)
     max_updates: int = setting(1000, "For `linear`: a large corpus gets fewer.", ge=1)
     max_epochs: int = setting(30, "For `newbob`.", ge=1, le=1000)
     batch_frames: int = setting(1024, "Frames to an update.", ge=1, le=2**20)
-    input_noise: float = setting(0.3, "The deviation of the noise added in training.", ge=0)
+    input_noise: float = setting(0.15, "The deviation of the noise added in training.", ge=0)
 
     def __post_init__(self) -> None:
         if (self.learning_schedule == "list") != bool(self.learning_rates):
@@ -126,7 +126,7 @@ class NetworkStep(Step):
 class TdnnStep(NetworkStep):
     model: Literal["tdnn"] = "tdnn"
     offsets: tuple[tuple[int, ...], ...] = setting(
-        ((-10, -7, -5, -3, -1, 0, 1, 3, 5, 7, 10), (0,)),
+        ((-24, -18, -13, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 13, 18, 24), (0,)),
         "For each hidden layer, the frames that it takes from the layer below.",
         min_length=1,
         max_length=30,
@@ -142,6 +142,7 @@ class TdnnStep(NetworkStep):
 @dataclass(frozen=True, kw_only=True)
 class MlpStep(NetworkStep):
     model: Literal["mlp"] = "mlp"
+    hidden: int = like(NetworkStep, "hidden", 256)
     learning_rate: float = like(NetworkStep, "learning_rate", 0.006)
     window: int = setting(9, "The frames that it sees at once.", ge=1, le=501)
     label_offset: int | None = setting(
@@ -167,6 +168,5 @@ class LstmStep(NetworkStep):
     chunking: ChunkOptions = like(Step, "chunking", _LSTM_CHUNKS)
     hidden: int = like(NetworkStep, "hidden", 96)
     learning_rate: float = like(NetworkStep, "learning_rate", 0.008)
-    epochs: int = like(NetworkStep, "epochs", 4)
     batch_frames: int = like(NetworkStep, "batch_frames", 512)
     layers: int = setting(1, "Bidirectional layers.", ge=1, le=8)
