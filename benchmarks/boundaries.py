@@ -8,6 +8,7 @@ import argparse
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -16,7 +17,7 @@ from measure import RETRELLIS, absolute, measure
 from mfa import Mfa
 from numpy.typing import NDArray
 
-from retrellis.experiment.scoring_boundaries import score
+from retrellis.experiment.standalone.scoring_boundaries import score
 
 Sound = tuple[NDArray[np.float64], int]
 CONDITIONS = ("clean", "8kHz", "noise", "2min", "unseen")
@@ -66,7 +67,7 @@ def join(sources: list[Path], out: Path) -> tuple[Path, Path]:
 
 def figures(reference: Path, aligned: Path, ids: list[str], out: Path) -> list[float]:
     (out / "scored.list").write_text("\n".join(ids))
-    found = score(reference, aligned, id_list=out / "scored.list").as_json()
+    found: Any = score(reference, aligned, id_list=out / "scored.list").as_json()
     phones = [found["phones"][key] for key in ("within_10ms", "within_20ms", "within_50ms")]
     return [*phones, found["phones"]["mean_ms"], found["words"]["within_20ms"]]
 

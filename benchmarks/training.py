@@ -1,7 +1,7 @@
 """Time a default run from recordings to TextGrids, beside the Montreal Forced Aligner."""
 
 import argparse
-from collections import Counter
+from collections import defaultdict
 
 from measure import RETRELLIS, absolute, measure
 from mfa import Mfa
@@ -20,10 +20,10 @@ def main() -> None:
     inputs = ["--corpus", given.corpus, "--lexicon", given.lexicon]
     ours = measure([RETRELLIS, "run", *inputs, "--cores", given.cores], given.out)
     print(f"retrellis {ours}", flush=True)
-    seconds = Counter[str]()
+    seconds = defaultdict[str, float](float)
     for path in given.out.glob("results/work/exp/benchmarks/*.tsv"):
         seconds[path.stem.split("_")[0]] += float(path.read_text().split("\n")[1].split()[0])
-    print(", ".join(f"{rule} {wall:.1f} s" for rule, wall in seconds.most_common()), flush=True)
+    print(", ".join(f"{rule} {wall:.1f} s" for rule, wall in sorted(seconds.items())), flush=True)
     if given.mfa:
         patience = given.patience and given.patience * ours.wall
         mfa = Mfa(given.mfa, given.cores)

@@ -15,8 +15,8 @@ from measure import absolute, measure, peer_environment
 
 from retrellis.alignment.model_file import load
 from retrellis.alignment.wording import Wording
-from retrellis.experiment.dataset import Dataset
-from retrellis.experiment.plan import Plan
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.preparing.dataset import Dataset
 from retrellis.formats.kaldi_ark import ArkWriter, read_ark
 from retrellis.hmm.band import full_band
 from retrellis.hmm.graph import Graph, expand

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from retrellis.experiment.config import Config
-from retrellis.experiment.validation import ALIASES
+from retrellis.experiment.settings.config import Config
+from retrellis.experiment.settings.validation import ALIASES
 
 # Beside its full form, each of these settings takes a shorter one.
 SHORT_FORMS = {

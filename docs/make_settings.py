@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from retrellis.experiment.config import Config
-from retrellis.experiment.distribution import Slurm
-from retrellis.experiment.inputs import Infer
-from retrellis.experiment.options import Durations, MidaOptions, Recognition
+from retrellis.experiment.settings.config import Config
+from retrellis.experiment.settings.distribution import Slurm
+from retrellis.experiment.settings.inputs import Infer
+from retrellis.experiment.settings.options import Durations, MidaOptions, Recognition
 from retrellis.features.preproc import Preproc
 from retrellis.inference.planner import ChunkOptions
 from retrellis.models.table import MODEL_TYPES

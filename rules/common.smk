@@ -1,8 +1,15 @@
 # Names and input functions that the rules share.
 
-from retrellis.experiment.resources import LOCAL_THREADS
-from retrellis.experiment.result_names import CONFIG, EXPORTED, REPORT, SET_FILES
-from retrellis.experiment.naming import ALIGNMENTS, LABELS, MODEL, START, SUMMARY, Iteration
+from retrellis.experiment.running.resources import LOCAL_THREADS
+from retrellis.experiment.settings.result_names import CONFIG, EXPORTED, REPORT, SET_FILES
+from retrellis.experiment.settings.naming import (
+    ALIGNMENTS,
+    LABELS,
+    MODEL,
+    START,
+    SUMMARY,
+    Iteration,
+)
 
 plan, layout, stamps = experiment.plan, experiment.layout, experiment.stamps
 needs = experiment.resources

@@ -1,6 +1,6 @@
 """Force-align one shard."""
 
-from retrellis.experiment.aligning import align_shard
-from retrellis.experiment.job import run
+from retrellis.experiment.iterating.aligning import align_shard
+from retrellis.experiment.running.job import run
 
 run(align_shard)

@@ -1,6 +1,6 @@
 """Convert the user's labels to the working ilab."""
 
-from retrellis.experiment.given_labels import convert_labels
-from retrellis.experiment.job import run
+from retrellis.experiment.preparing.given_labels import convert_labels
+from retrellis.experiment.running.job import run
 
 run(convert_labels)

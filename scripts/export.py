@@ -1,6 +1,6 @@
 """Write the final model, labels and tables."""
 
-from retrellis.experiment.exporting import export
-from retrellis.experiment.job import run
+from retrellis.experiment.finishing.exporting import export
+from retrellis.experiment.running.job import run
 
 run(export)

@@ -1,6 +1,6 @@
 """Turn the user's labels into alignments that fit the features."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.merging import import_labels
+from retrellis.experiment.iterating.merging import import_labels
+from retrellis.experiment.running.job import run
 
 run(import_labels)

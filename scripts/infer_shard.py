@@ -1,6 +1,6 @@
 """Score one shard of a set."""
 
-from retrellis.experiment.inferring import infer_shard
-from retrellis.experiment.job import run
+from retrellis.experiment.finishing.inferring import infer_shard
+from retrellis.experiment.running.job import run
 
 run(infer_shard)

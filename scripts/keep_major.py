@@ -1,6 +1,6 @@
 """Copy a major iteration's last minor one under its own names."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.merging import keep_major
+from retrellis.experiment.iterating.merging import keep_major
+from retrellis.experiment.running.job import run
 
 run(keep_major)

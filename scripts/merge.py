@@ -1,6 +1,6 @@
 """Join the shards into an iteration's labels."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.merging import merge
+from retrellis.experiment.iterating.merging import merge
+from retrellis.experiment.running.job import run
 
 run(merge)

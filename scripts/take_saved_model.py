@@ -1,6 +1,6 @@
 """Take a saved model as the first one."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.starting import take_saved_model
+from retrellis.experiment.iterating.starting import take_saved_model
+from retrellis.experiment.running.job import run
 
 run(take_saved_model)

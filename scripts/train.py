@@ -1,6 +1,6 @@
 """Train the model of one minor iteration."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.training import train
+from retrellis.experiment.iterating.training import train
+from retrellis.experiment.running.job import run
 
 run(train)

@@ -1,6 +1,6 @@
 """Write report.html."""
 
-from retrellis.experiment.job import run
-from retrellis.experiment.reporting import write_report
+from retrellis.experiment.finishing.reporting import write_report
+from retrellis.experiment.running.job import run
 
 run(write_report)

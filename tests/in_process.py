@@ -1,16 +1,9 @@
 """The whole workflow in this process, without its start-up costs."""
 
-from retrellis.experiment import (
-    exporting,
-    inferring,
-    merging,
-    publishing,
-    recognising,
-    starting,
-    training,
-)
-from retrellis.experiment.direct import Direct
-from retrellis.experiment.validation import validate
+from retrellis.experiment.finishing import exporting, inferring, publishing
+from retrellis.experiment.iterating import merging, recognising, starting, training
+from retrellis.experiment.settings.validation import validate
+from retrellis.experiment.standalone.direct import Direct
 
 
 def check(**settings):

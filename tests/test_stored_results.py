@@ -8,7 +8,7 @@ from support import CORPUS, GOLDEN, IDS
 
 import retrellis
 from retrellis.alignment.record import unpack_alignments
-from retrellis.experiment.lineage import find_lineage
+from retrellis.experiment.planning.lineage import find_lineage
 from retrellis.formats.bundle import Bundle
 
 STORED = GOLDEN / "version1"

@@ -9,8 +9,8 @@ from retrellis.alignment.spec import Spec
 from retrellis.alignment.states import States
 from retrellis.alignment.wording import Wording
 from retrellis.corpus.lexicon import Lexicon, entries_from
-from retrellis.experiment.phones import Phones
-from retrellis.experiment.units import resolve_unwind
+from retrellis.experiment.preparing.phones import Phones
+from retrellis.experiment.preparing.units import resolve_unwind
 from retrellis.features.normalise import Moments
 from retrellis.formats.spraak.unwind import parse_unwind
 from retrellis.hmm.phone_graph import START

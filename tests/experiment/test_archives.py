@@ -17,7 +17,7 @@ from support import (
 )
 
 from retrellis.errors import RetrellisError
-from retrellis.experiment.result_names import labels_name
+from retrellis.experiment.settings.result_names import labels_name
 from retrellis.formats.ilab import read_ilab
 from retrellis.formats.kaldi_ark import ArkWriter
 from retrellis.formats.kaldi_scp import index_ark

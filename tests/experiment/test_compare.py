@@ -2,7 +2,7 @@ import pytest
 from support import IDS, read_tiers, seconds_of, write_tiers
 
 from retrellis.errors import RetrellisError
-from retrellis.experiment.comparing import compare
+from retrellis.experiment.standalone.comparing import compare
 
 
 def against_the_first(*paths, phoneset=None, frame_shift=None):

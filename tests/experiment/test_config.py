@@ -9,7 +9,7 @@ from support import CORPUS, ROOT
 
 from retrellis.cli.settings import gather_settings
 from retrellis.errors import RetrellisError
-from retrellis.experiment.validation import validate
+from retrellis.experiment.settings.validation import validate
 
 
 def mistakes(**settings):

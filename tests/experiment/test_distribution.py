@@ -12,12 +12,13 @@ import pytest
 from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, write_config
 
 from retrellis.errors import RetrellisError
-from retrellis.experiment import lifetime, recognising, starting, training
-from retrellis.experiment.drafting import Draft
-from retrellis.experiment.hosts import Pool
-from retrellis.experiment.plan import Block, Plan
-from retrellis.experiment.resources import Resources
-from retrellis.experiment.validation import parse, validate
+from retrellis.experiment.iterating import recognising, starting, training
+from retrellis.experiment.planning.drafting import Draft
+from retrellis.experiment.planning.plan import Block, Plan
+from retrellis.experiment.running import lifetime
+from retrellis.experiment.running.hosts import Pool
+from retrellis.experiment.running.resources import Resources
+from retrellis.experiment.settings.validation import parse, validate
 
 _SHARD = {"major": "1", "minor": "1", "shard": "0"}
 

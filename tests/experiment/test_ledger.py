@@ -1,6 +1,6 @@
 import pytest
 
-from retrellis.experiment.ledger import Publisher
+from retrellis.experiment.finishing.ledger import Publisher
 
 
 def publish(folder, files, *, crash=False):

@@ -23,7 +23,7 @@ from support import (
 )
 
 import retrellis
-from retrellis.experiment.dataset import Dataset
+from retrellis.experiment.preparing.dataset import Dataset
 from retrellis.formats.ctm import read_ctm
 from retrellis.formats.textgrid import read_textgrid
 

@@ -23,8 +23,8 @@ from support import (
 
 import retrellis
 from retrellis.errors import RetrellisError
-from retrellis.experiment.config import Config
-from retrellis.experiment.validation import ALIASES
+from retrellis.experiment.settings.config import Config
+from retrellis.experiment.settings.validation import ALIASES
 from retrellis.formats.ctm import read_ctm
 from retrellis.formats.kaldi_ark import read_ark
 from retrellis.formats.spraak.units import read_cd

@@ -21,7 +21,7 @@ def test_taps_give_differences_and_neighbours():
     np.testing.assert_array_equal(beside[0], frames[[0, 0, 2]].ravel())
 
 
-@pytest.mark.parametrize(("kind", "width"), [("both", 36), ("mfcc", 10), ("fbank", 26)])
+@pytest.mark.parametrize(("kind", "width"), [("both", 50), ("mfcc", 10), ("fbank", 40)])
 def test_the_view_has_the_kind_its_differences_and_its_neighbours(kind, width):
     preproc = Preproc(kind=kind, deltas=1, splice=2)
     stored = preproc.features(np.random.default_rng(0).standard_normal(4000, np.float32))

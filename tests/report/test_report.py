@@ -14,13 +14,13 @@ from retrellis.alignment.tiers import Segment, Tiers
 from retrellis.alignment.trust import Verdict
 from retrellis.corpus.findings import Severity, note
 from retrellis.errors import RetrellisError
-from retrellis.experiment.dataset import Dataset
-from retrellis.experiment.job import Job
-from retrellis.experiment.plan import Plan
-from retrellis.experiment.reference import check_reference
-from retrellis.experiment.reporting import write_report
-from retrellis.experiment.scoring_boundaries import score
-from retrellis.experiment.showing import show
+from retrellis.experiment.finishing.reference import check_reference
+from retrellis.experiment.finishing.reporting import write_report
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.preparing.dataset import Dataset
+from retrellis.experiment.running.job import Job
+from retrellis.experiment.standalone.scoring_boundaries import score
+from retrellis.experiment.standalone.showing import show
 from retrellis.formats.intervals import Interval
 from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid
 from retrellis.report.page import MOST_PICTURES, Report, UnknownWord, format_report

@@ -6,8 +6,8 @@ from support import ROOT
 
 from retrellis.cli.main import cli
 from retrellis.errors import RetrellisError
-from retrellis.experiment.boundaries import pair
-from retrellis.experiment.scoring_boundaries import score
+from retrellis.experiment.finishing.boundaries import pair
+from retrellis.experiment.standalone.scoring_boundaries import score
 from retrellis.formats.intervals import Interval
 from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid
 from retrellis.report.phone_classes import classify

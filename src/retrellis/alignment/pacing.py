@@ -61,7 +61,9 @@ class Lengths(NamedTuple):
             medians = np.array([np.median(one) for one in own])
             rest = logs - np.take(medians, phones, mode="clip")
             factors = np.linalg.solve(places.T @ places + ridge, places.T @ rest + ridge @ factors)
-        is_paced = ~np.isin(np.arange(len(priors)), [spec.silence, spec.garbage, *spec.special])
+        is_paced = [
+            n not in (spec.silence, spec.garbage, *spec.special) for n in range(len(priors))
+        ]
         return cls(np.exp(medians) * is_paced, factors)
 
     def of(self, phones: Integers, words: Integers) -> Doubles:
@@ -99,4 +101,5 @@ def pace_edges(edges: Doubles, usual: Doubles, signal: Signal, strength: float) 
     sizes = np.sqrt(np.mean(np.square(steps), axis=1)) / span
     openness = 1 / (1 + (sizes / _OPEN_STEP) ** _STEEPNESS)
     furthest = _FURTHEST * rate
-    return edges + np.pad(strength * openness * np.clip(_PULL * moves, -furthest, furthest), 1)
+    moves = strength * openness * np.clip(_PULL * moves, -furthest, furthest)
+    return np.asarray(edges + np.pad(moves, 1))

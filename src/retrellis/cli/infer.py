@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from retrellis.alignment.model_file import load
 from retrellis.alignment.scoring import ScoreModel, ScoreOptions
 from retrellis.errors import RetrellisError
-from retrellis.experiment.config import refuse_too_many
-from retrellis.experiment.inputs import Inputs
-from retrellis.experiment.streaming import InputStream
-from retrellis.experiment.validation import refuse
+from retrellis.experiment.settings.config import refuse_too_many
+from retrellis.experiment.settings.inputs import Inputs
+from retrellis.experiment.settings.validation import refuse
+from retrellis.experiment.standalone.streaming import InputStream
 from retrellis.files import write_text
 from retrellis.formats.kaldi_scp import index_ark
 from retrellis.formats.label_folders import suffix_of

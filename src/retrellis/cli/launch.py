@@ -20,10 +20,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from retrellis.errors import RetrellisError
-from retrellis.experiment import lifetime
-from retrellis.experiment.closing import closing_lines, failures
-from retrellis.experiment.layout import Layout
-from retrellis.experiment.validation import validate
+from retrellis.experiment.planning.layout import Layout
+from retrellis.experiment.running import lifetime
+from retrellis.experiment.running.closing import closing_lines, failures
+from retrellis.experiment.settings.validation import validate
 from retrellis.experiment.workflow import ERROR_PREFIX, workflow_folder
 from retrellis.files import mark_in_use
 

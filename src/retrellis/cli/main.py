@@ -94,9 +94,9 @@ def check(**arguments: Any) -> None:
 @_experiment_options
 def status(**arguments: Any) -> None:
     """Say what is done, what would run, and why."""
-    from retrellis.experiment.drafting import Draft
-    from retrellis.experiment.status import describe_status
-    from retrellis.experiment.validation import validate
+    from retrellis.experiment.planning.drafting import Draft
+    from retrellis.experiment.planning.status import describe_status
+    from retrellis.experiment.settings.validation import validate
 
     launch = _launch(**arguments)
     pending = launch.pending()
@@ -115,7 +115,7 @@ def status(**arguments: Any) -> None:
 )
 def compare(paths: tuple[Path, ...], phoneset: Path | None, frame_shift: float | None) -> None:
     """Set experiments' folders, iterations' folders or label files side by side."""
-    from retrellis.experiment.comparing import compare, format_comparison
+    from retrellis.experiment.standalone.comparing import compare, format_comparison
 
     if len(paths) < 2:
         raise click.UsageError("give two or more")
@@ -142,7 +142,7 @@ def demo(folder: str, cores: str) -> None:
 )
 def lineage(file: Path, search: Path | None) -> None:
     """Print the digests of all that made a model or a label file."""
-    from retrellis.experiment.lineage import describe, find_lineage
+    from retrellis.experiment.planning.lineage import describe, find_lineage
 
     click.echo("\n".join(describe(find_lineage(file, search))))
 

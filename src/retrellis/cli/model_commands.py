@@ -53,9 +53,9 @@ def _shared_options(command: Any) -> Any:
 def align(out: Path, cores: int, assignments: tuple[str, ...], **options: Any) -> None:
     """Align CORPUS with a saved MODEL, and put TextGrids below OUT. Nothing is trained."""
     from retrellis.cli.settings import gather_settings
-    from retrellis.experiment.closing import describe_outcome
-    from retrellis.experiment.config import refuse_too_many
-    from retrellis.experiment.direct import align_corpus
+    from retrellis.experiment.running.closing import describe_outcome
+    from retrellis.experiment.settings.config import refuse_too_many
+    from retrellis.experiment.standalone.direct import align_corpus
 
     summary, kept = align_corpus(gather_settings(None, options, assignments), out, cores)
     click.echo(f"{describe_outcome(summary, kept, out)}\nThe TextGrids are in {out}")
@@ -130,7 +130,7 @@ def import_quicknet(
     """Make a MODEL from QuickNet's WEIGHTS (rap3, or MATLAB if named .mat) and NORMS."""
     from retrellis.alignment.model_file import save_aligner
     from retrellis.alignment.quicknet import import_net
-    from retrellis.experiment.config import DEFAULT_FRAME_SHIFT, Config
+    from retrellis.experiment.settings.config import DEFAULT_FRAME_SHIFT, Config
 
     given = {name: path for name, path in files.items() if path is not None}
     _refuse_repeats(model, *given.values())

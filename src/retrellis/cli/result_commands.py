@@ -19,7 +19,7 @@ _FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 @click.option("--allow-commands", is_flag=True, help="Run the shell commands in .scp files.")
 def show(results: Path, utterance: str, out: Path, **options: Any) -> None:
     """Draw an UTTERANCE of RESULTS, such as results/exp. OUT is .png, .svg, or .html with audio."""
-    from retrellis.experiment.showing import show
+    from retrellis.experiment.standalone.showing import show
 
     picture = show(results, utterance, out, **options)
     click.echo(f"Drew {picture.id} from {picture.start:.2f} to {picture.end:.2f} s in {out}")
@@ -36,7 +36,7 @@ def show(results: Path, utterance: str, out: Path, **options: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def score(reference: Path, aligned: Path, as_json: bool, **options: Any) -> None:
     """Say how near ALIGNED's boundaries lie to REFERENCE's. Each is labels or a results folder."""
-    from retrellis.experiment.scoring_boundaries import format_score, score
+    from retrellis.experiment.standalone.scoring_boundaries import format_score, score
 
     found = score(reference, aligned, **options)
     click.echo(json.dumps(found.as_json()) if as_json else "\n".join(format_score(found)))

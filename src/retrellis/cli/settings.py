@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 
 from retrellis.errors import FormatError, RetrellisError
-from retrellis.experiment.config import PATH_SETTINGS, Config
-from retrellis.experiment.validation import ALIASES
+from retrellis.experiment.settings.config import PATH_SETTINGS, Config
+from retrellis.experiment.settings.validation import ALIASES
 from retrellis.files import read_text
 
 # These are text as typed, where YAML would read 1:30 as 90, or {exp}/{name} as a broken mapping.

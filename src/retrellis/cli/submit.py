@@ -7,8 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
-from retrellis.experiment import lifetime
-from retrellis.experiment.hosts import POOLS, Pool
+from retrellis.experiment.running import lifetime
+from retrellis.experiment.running.hosts import POOLS, Pool
 
 
 def submit(script: Path) -> int:

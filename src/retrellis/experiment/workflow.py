@@ -15,19 +15,19 @@ from typing import Any
 import yaml
 
 from retrellis.errors import RetrellisError, explain
-from retrellis.experiment import lifetime, submission, tidying
-from retrellis.experiment.closing import closing_lines, failures
-from retrellis.experiment.config import Config
-from retrellis.experiment.drafting import Draft
-from retrellis.experiment.job import append_to_log
-from retrellis.experiment.layout import Layout
-from retrellis.experiment.naming import SUMMARY, collisions
-from retrellis.experiment.plan import Plan
-from retrellis.experiment.provenance import departures
-from retrellis.experiment.resources import Resources
-from retrellis.experiment.result_names import REPORT
-from retrellis.experiment.stamps import make_stamps
-from retrellis.experiment.validation import ALIASES, parse, validate
+from retrellis.experiment.planning.drafting import Draft
+from retrellis.experiment.planning.layout import Layout
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.planning.provenance import departures
+from retrellis.experiment.planning.stamps import make_stamps
+from retrellis.experiment.running import lifetime, submission, tidying
+from retrellis.experiment.running.closing import closing_lines, failures
+from retrellis.experiment.running.job import append_to_log
+from retrellis.experiment.running.resources import Resources
+from retrellis.experiment.settings.config import Config
+from retrellis.experiment.settings.naming import SUMMARY, collisions
+from retrellis.experiment.settings.result_names import REPORT
+from retrellis.experiment.settings.validation import ALIASES, parse, validate
 from retrellis.files import write_text
 from retrellis.process import ONE_THREAD_EACH
 

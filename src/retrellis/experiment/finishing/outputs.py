@@ -1,0 +1,179 @@
+"""The alignments in the further forms that `outputs` asks for."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from retrellis.corpus.audio import probe
+from retrellis.corpus.utterance import AudioSpan
+from retrellis.experiment.finishing.outcome import Aligned, in_order
+from retrellis.experiment.preparing.dataset import Dataset
+from retrellis.experiment.settings.options import Durations
+from retrellis.formats import lhotse
+from retrellis.formats.ctm import format_ctm
+from retrellis.formats.intervals import Interval
+from retrellis.formats.table import format_rows
+
+Files = Iterator[tuple[str, Iterable[str]]]  # names in the results folder, and their text in parts
+
+
+def _final(dataset: Dataset) -> Iterator[Aligned]:
+    return in_order(dataset, dataset.plan.config.last_iteration())
+
+
+def _one_word(text: str) -> str:
+    return "_".join(text.split())
+
+
+def _ctm(dataset: Dataset) -> Files:
+    def lines(tier: str) -> Iterator[str]:
+        for one in _final(dataset):
+            for start, end, label, confidence in getattr(one.tiers, tier):
+                interval = Interval(round(start, 7), round(end, 7), _one_word(label))
+                line = format_ctm(_one_word(one.recording), [interval]).rstrip()
+                yield f"{line} {confidence:.3f}\n"
+
+    return ((f"{tier}.ctm", lines(tier)) for tier in ("words", "phones"))
+
+
+def _json(dataset: Dataset) -> Files:
+    def parts() -> Iterator[str]:
+        yield '{"version": 1, "utterances": ['
+        for number, one in enumerate(_final(dataset)):
+            record: dict[str, Any] = {
+                "id": one.item.id,
+                "recording": one.recording,
+                "speaker": one.item.speaker,
+            }
+            record |= {"start": one.start, "end": one.end, "text": one.utterance.text}
+            record |= {"verdict": one.verdict.name, "reason": one.verdict.reason}
+            for tier in ("words", "phones"):
+                record[tier] = [
+                    own._replace(confidence=round(own.confidence, 3))._asdict()
+                    for own in getattr(one.tiers, tier)
+                ]
+            yield "," * bool(number) + "\n" + json.dumps(record, ensure_ascii=False)
+        yield "\n]}\n"
+
+    yield "alignments.json", parts()
+
+
+def _lhotse(dataset: Dataset) -> Files:
+    recordings: dict[str, dict[str, Any]] = {}
+
+    def supervisions() -> Iterator[str]:
+        for one in _final(dataset):
+            span = one.utterance.source
+            assert isinstance(span, AudioSpan)
+            name, offset = (
+                span.recording or one.item.id,
+                0 if one.item.place else span.start / span.sample_rate,
+            )
+            if name not in recordings:
+                info, source = (
+                    probe(span.path, span.command),
+                    span.command or str(Path(span.path).absolute()),
+                )
+                sizes = info.sample_rate, info.num_samples, info.num_channels
+                recordings[name] = lhotse.recording_entry(
+                    name, source, *sizes, is_command=bool(span.command)
+                )
+            words, phones = (
+                [
+                    lhotse.AlignmentItem(label, offset + start, end - start, round(score, 3))
+                    for start, end, label, score in tier
+                ]
+                for tier in one.tiers[:2]
+            )
+            channels = recordings[name]["channel_ids"]
+            entry = lhotse.supervision_entry(
+                one.item.id,
+                name,
+                offset + one.start,
+                offset + one.end,
+                text=one.utterance.text and one.utterance.text.strip(),
+                speaker=one.item.speaker,
+                words=words,
+                phones=phones,
+                channel=channels
+                if span.channel is None and len(channels) > 1
+                else span.channel or 0,
+            )
+            yield json.dumps(entry, ensure_ascii=False) + "\n"
+
+    yield "lhotse/supervisions.jsonl", supervisions()
+    yield (
+        "lhotse/recordings.jsonl",
+        (json.dumps(one, ensure_ascii=False) + "\n" for one in recordings.values()),
+    )
+
+
+def frame_durations(one: Aligned, options: Durations) -> tuple[list[str], list[int], int]:
+    """The phones with the silences between them, the frames of each, and their sum.
+
+    Boundaries are rounded, never durations, so the sum is the frame count exactly.
+    """
+    source, rate = one.utterance.source, options.sample_rate
+    assert isinstance(source, AudioSpan)
+    rate = rate or source.sample_rate
+    samples = -(-(source.stop - source.start) * rate // source.sample_rate)  # as resamplers give
+    total = math.ceil(samples / options.hop) if options.frames == "ceil" else samples // options.hop
+    total += options.frames == "centred"
+    labels, times, reached = [], [], one.start
+    for start, end, label, _ in [*one.tiers.phones, (one.end, one.end, "", 0)]:
+        if start > reached:
+            labels.append("")
+            times.append(reached)
+        labels.append(label)
+        times.append(start)
+        reached = end
+    middle = 0.5 * (options.frames == "centred")  # frame i then lies around sample i * hop
+    edges = np.clip(
+        np.rint((np.array(times) - one.start) * rate / options.hop + middle), 0, total
+    ).astype(int)
+    edges[0], edges[-1] = 0, total
+    least = np.cumsum([0, *map(bool, labels[:-1])])  # a phone keeps a frame, if there are enough
+    if least[-1] <= total:
+        edges = least + np.maximum.accumulate(np.clip(edges - least, 0, total - least[-1]))
+    kept = [
+        (label, int(size))
+        for label, size in zip(labels, np.diff(edges), strict=False)
+        if label or size
+    ]
+    return [label for label, _ in kept], [size for _, size in kept], total
+
+
+def _durations(dataset: Dataset) -> Files:
+    spec, config = dataset.spec, dataset.plan.config
+    silence = config.silence_label or (
+        "sil" if spec.silence is None else spec.phoneset[spec.silence]
+    )
+
+    def lines() -> Iterator[str]:
+        yield format_rows([("utterance", "frames", "phones", "durations")])
+        for one in _final(dataset):
+            labels, sizes, total = frame_durations(one, config.durations)
+            yield format_rows(
+                [
+                    (
+                        one.item.id,
+                        str(total),
+                        " ".join(own or silence for own in labels),
+                        " ".join(map(str, sizes)),
+                    )
+                ]
+            )
+
+    yield "durations.tsv", lines()
+
+
+OUTPUTS: dict[str, Callable[[Dataset], Files]] = {
+    "ctm": _ctm,
+    "json": _json,
+    "lhotse": _lhotse,
+    "durations": _durations,
+}

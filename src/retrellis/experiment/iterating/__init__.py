@@ -1,0 +1,1 @@
+"""The first model, then each iteration: train, align, merge, recognise."""

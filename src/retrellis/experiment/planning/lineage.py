@@ -1,0 +1,71 @@
+"""Where a model or a label file came from: a list of steps, each with digests and no paths."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from retrellis.errors import FormatError, RetrellisError, refuse_newer
+from retrellis.experiment.finishing.ledger import read_ledger
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.planning.stamps import data_settings
+from retrellis.experiment.settings.naming import ITERATION_FILES, SUMMARY
+from retrellis.experiment.settings.result_names import LEDGER
+from retrellis.files import digest_file, digest_value
+from retrellis.formats.model_header import read_header
+
+Lineage = list[dict[str, Any]]
+
+SUMMARY_VERSION = 1
+
+
+def inputs_step(plan: Plan, phoneset: tuple[str, ...]) -> dict[str, Any]:
+    digests = {"phoneset": digest_value(phoneset)} | plan.source.digests
+    del digests["faults"]  # their text holds paths
+    return {"step": "inputs", **digests, "settings": digest_value(data_settings(plan))}
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    summary: dict[str, Any] = json.loads(path.read_bytes())
+    refuse_newer(path, summary["version"], SUMMARY_VERSION)
+    return summary
+
+
+def find_lineage(path: Path, folder: Path | None = None) -> Lineage:
+    """A model holds its own. A label format has no room for it, so a summary holds it, under
+    the file's digest: one beside the file, or anywhere below `folder`.
+    """
+    digest = digest_file(path)
+    with suppress(FormatError):
+        *steps, last = read_header(path)["lineage"]
+        return [*steps, last | {"model": digest}]
+    for candidate in _summaries(path, folder):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            summary = read_summary(candidate)
+            published = read_ledger(candidate.with_name(LEDGER)).values()
+            if digest in summary["files"].values() or any(digest in one for one in published):
+                return list(summary["lineage"])
+    place = f"below {folder}" if folder else "beside it; for a copy, give the results with --search"
+    raise RetrellisError(
+        f"{path} has the digest {digest}, which no {SUMMARY} records {place}. "
+        "It was changed, or retrellis did not write it."
+    )
+
+
+def _summaries(path: Path, folder: Path | None) -> Iterator[Path]:
+    for name in ITERATION_FILES:  # whatever the naming template
+        before, found, after = str(path).rpartition(name)
+        if found:
+            yield Path(before + SUMMARY + after)
+    yield from (parent / SUMMARY for parent in path.absolute().parents)
+    if folder is not None:
+        yield from sorted(folder.rglob(f"*{SUMMARY}*"))
+
+
+def describe(lineage: Lineage) -> Iterator[str]:
+    for step in lineage:
+        yield step["step"]
+        for key, value in sorted(step.items()):
+            if key != "step":
+                yield f"  {key.replace('_', ' '):<14} {value}"

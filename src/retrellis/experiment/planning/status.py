@@ -1,0 +1,138 @@
+"""What has changed since an experiment last ran, in the user's terms."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from retrellis.corpus.utterance import AudioSpan, Utterance
+from retrellis.errors import RetrellisError
+from retrellis.experiment.planning.drafting import Draft
+from retrellis.experiment.planning.plan import STAGE_VERSIONS, Plan
+from retrellis.experiment.planning.stamps import WITHOUT_EFFECT
+from retrellis.experiment.settings.config import PATH_SETTINGS
+from retrellis.formats.bundle import Bundle
+
+_NAMED = 3  # utterances in one line
+_OF_THE_CORPUS = {"features", "transcripts", "faults"}
+
+
+def describe_status(draft: Draft, pending: Sequence[str]) -> Iterator[str]:
+    """`pending` are the messages of the jobs that would run."""
+    plan, layout = draft.plan, draft.plan.layout
+    stages = [one for one in pending if one != "Planning"]
+    if not stages:
+        yield f"{layout.results} is up to date: nothing would run."
+        return
+    try:
+        folder = layout.finished if (layout.finished / layout.plan.name).exists() else layout.work
+        reasons = list(
+            _changes(
+                Plan.load(folder / layout.plan.name), Bundle(folder / layout.listing.name), draft
+            )
+        )
+    except (OSError, ValueError, RetrellisError):
+        reasons = ["it has not run yet"]
+    iterations = [str(one) for one in plan.config.minor_iterations()]
+    waiting = [
+        one for one in iterations if any(stage.startswith(f"Iteration {one}:") for stage in stages)
+    ]
+    missing = sum(not layout.block_index(block).exists() for block in plan.computed_blocks)
+    done = ["the features"] * (not missing) + [
+        f"iteration {one}" for one in iterations if one not in waiting
+    ]
+    yield f"{layout.results} is not up to date, because:"
+    yield from (
+        f"  {one}"
+        for one in reasons or ["the last run did not finish, or some of its files were deleted"]
+    )
+    yield f"Done: {', '.join(done) or 'nothing'}"
+    yield "Would run:"
+    names = (_stage_name(stage, missing, len(plan.computed_blocks)) for stage in stages)
+    yield from (f"  {name}" for name in dict.fromkeys(names) if name)
+
+
+def _stage_name(message: str, missing: int, total: int) -> str:
+    head, _, step = message.partition(": ")
+    if message == "Computing features":
+        return f"{message} for {missing} of {total} blocks"
+    if head == "Iteration 0.0":
+        return "Aligning with the first model"
+    if step in ("training", "aligning", "merging"):
+        return f"{head}: training and aligning"
+    return "" if step == "keeping its outcome" else message
+
+
+def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Between two settings as plain data, each with a path such as `schedule.2.epochs`."""
+
+    def kind(value: Any) -> Any:
+        return value.get("model", value) if isinstance(value, Mapping) else value
+
+    if path == "schedule":
+        old, new = ({str(n): step for n, step in enumerate(steps or (), 1)} for steps in (old, new))
+    are_mappings = isinstance(old, Mapping) and isinstance(new, Mapping)
+    if are_mappings and (not path or old.get("model") == new.get("model")):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+    elif old != new:
+        yield path, kind(old), kind(new)
+
+
+def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:
+    new = draft.plan
+    if old.versions != STAGE_VERSIONS:
+        yield "it was made by another version of retrellis"
+        return
+    before = [one for block in old.blocks for one in old.utterances(block.name, listing)]
+    yield from _corpus_changes(
+        {one.id: one for one in before}, {one.id: one for one in draft.utterances}
+    )
+    if old.source.digests["faults"] != new.source.digests["faults"]:
+        yield "other inputs are left out"
+    was, now = (plan.source.digests | plan.digests for plan in (old, new))
+    if new.archive and was["features"] != now["features"]:
+        yield "features: the content has changed"
+    for key in sorted((was.keys() | now.keys()) - _OF_THE_CORPUS):
+        if was.get(key) != now.get(key):
+            change = (
+                "the content has changed"
+                if key in was and key in now
+                else "it is new"
+                if key in now
+                else "it is no longer given"
+            )
+            yield f"{key.replace('annotations', 'tiers of the transcripts')}: {change}"
+    for name in (
+        name for name, own in new.sets.items() if name in old.sets and own is not new.source
+    ):
+        if old.sets[name].digests != new.sets[name].digests:
+            yield f"the set {name} has changed"
+    ignored = PATH_SETTINGS | WITHOUT_EFFECT | {"train_list", "test_list"}
+    was, now = (plan.config.model_dump(mode="json", exclude=ignored) for plan in (old, new))
+    for path, first, second in differences(was, now):
+        shown = ("not set" if one is None else one for one in (first, second))
+        yield "{} was {}, and is {}".format(path, *shown)
+
+
+def _corpus_changes(old: Mapping[str, Utterance], new: Mapping[str, Utterance]) -> Iterator[str]:
+    def sound(one: Utterance) -> object:
+        return replace(one.source, path="") if isinstance(one.source, AudioSpan) else None
+
+    both = old.keys() & new.keys()
+    yield from _some("recordings were added", new.keys() - both)
+    yield from _some("recordings were removed", old.keys() - both)
+    yield from _some(
+        "recordings were replaced", [id for id in both if sound(old[id]) != sound(new[id])]
+    )
+    yield from _some(
+        "transcripts have changed", [id for id in both if old[id].text != new[id].text]
+    )
+    yield from _some(
+        "speakers have changed", [id for id in both if old[id].speaker != new[id].speaker]
+    )
+
+
+def _some(what: str, ids: Collection[str]) -> Iterator[str]:
+    if ids:
+        more = f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else ""
+        yield f"{what}: {', '.join(sorted(ids)[:_NAMED])}{more}"

@@ -1,0 +1,96 @@
+"""Checking the settings that only later steps read. A change to them leaves the dataset alone."""
+
+from collections.abc import Iterator, Sequence
+
+from retrellis.corpus.findings import Finding, describe, error, note
+from retrellis.errors import RetrellisError
+from retrellis.experiment.finishing.reference import check_reference
+from retrellis.experiment.iterating.speakers import MAX_SPEAKERS
+from retrellis.experiment.planning.plan import FINDINGS
+from retrellis.experiment.preparing.census import errors_among
+from retrellis.experiment.preparing.checks import (
+    FEWEST_TO_HOLD_OUT,
+    MOST_SHOWN,
+    check_share_left_out,
+)
+from retrellis.experiment.preparing.dataset import Dataset, Item, Role
+from retrellis.experiment.preparing.phones import Phones
+from retrellis.experiment.preparing.units import check_phone_settings
+from retrellis.experiment.preparing.vocabulary import MAX_RECOGNISED_SECONDS, check_language_model
+from retrellis.experiment.running.job import Job
+from retrellis.files import write_text
+from retrellis.models.steps import NetworkStep, Step
+
+
+def check_settings(job: Job) -> None:
+    config, dataset = job.config, Dataset(job.plan)
+    items, overview = (
+        [item for block in dataset.blocks for item in dataset.items(block)],
+        dataset.overview,
+    )
+    findings = [
+        *check_phone_settings(config, Phones(dataset.spec.phoneset, dataset.spec.silence)),
+        *check_share_left_out(
+            len(overview.rejected) - overview.num_excused, overview.num_inputs, config.max_rejected
+        ),
+        *_check_schedule(dataset, items),
+        *_check_recognition(dataset, items),
+        *check_reference(dataset),
+    ]
+    lines = "\n".join(describe(findings, MOST_SHOWN))
+    if errors_among(findings):
+        raise RetrellisError(f"{lines}\nThe settings have errors, so nothing more was trained.")
+    write_text(job.layout.settings_checked, FINDINGS.dump_json(findings).decode())
+    if lines:
+        job.report(lines)
+
+
+def _check_schedule(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding]:
+    config, speakers = dataset.plan.config, {item.speaker for item in items}
+    is_newbob = any(getattr(step, "learning_schedule", "") == "newbob" for step in config.schedule)
+    if is_newbob and all(item.role is not Role.HELD_OUT for item in items):
+        problem = f"it needs held_out above 0, and {FEWEST_TO_HOLD_OUT} utterances or more"
+        yield error("corpus", "newbob", f"{problem}; the `linear` schedule needs neither")
+    if any(step.speaker_transform for step in config.schedule):
+        if len(speakers) > MAX_SPEAKERS:
+            problem = f"there are {len(speakers)} speakers, and the limit is {MAX_SPEAKERS}"
+            yield error("corpus", "speaker_transform", problem)
+        elif speakers == {""}:
+            yield error("corpus", "speaker_transform", "it needs speakers; `utterances` gives them")
+    plain = dataset.spec.plain_tying().num_classes
+    for number, step in enumerate(config.schedule, 1):
+        is_beside = isinstance(step, NetworkStep) and step.gaussians and not step.gaussian_weight
+        idle = {
+            "tied_states": 0 < (step.tied_states or 0) <= plain
+            and f"there are {plain} without context",
+            "leaf_frames": step.leaf_frames != Step.leaf_frames
+            and not step.tied_states
+            and "the entry has no tied_states",
+            "probabilities": step.probabilities
+            and dataset.lexicon is None
+            and "there are no words",
+            "gaussians": is_beside and "gaussian_weight is 0",
+        }
+        for name, why in idle.items():
+            if why:
+                yield note(
+                    "settings", f"schedule, entry {number}, {name}", f"it has no effect: {why}"
+                )
+        if config.model and (step.tied_states or step.mida_np or (number == 1 and config.mida_np)):
+            problem = "with new trees or a new transform, it cannot build on the saved model"
+            yield note("settings", f"schedule, entry {number}", problem)
+
+
+def _check_recognition(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding]:
+    config = dataset.plan.config
+    if not config.recognised_majors() or config.recognition is None:
+        return
+    if config.language_model and dataset.lexicon is not None:
+        yield from check_language_model(config.language_model, dataset.lexicon)
+    if config.recognition.lm_weight is None and all(one.role is not Role.HELD_OUT for one in items):
+        yield note("settings", "recognition", "nothing is held out, so its weights are not tuned")
+    for item in (
+        one for one in items if one.role is Role.TEST and one.duration > MAX_RECOGNISED_SECONDS
+    ):
+        problem = f"it lasts over {MAX_RECOGNISED_SECONDS} s, so it is aligned but not recognised"
+        yield note("length", item.id, problem)

@@ -1,0 +1,1 @@
+"""Jobs: their start, their resources, their hosts and their end."""

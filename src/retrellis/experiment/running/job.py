@@ -1,0 +1,80 @@
+"""What every script does around its one function: load the plan, and report how it went."""
+
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from retrellis import process
+from retrellis.errors import RetrellisError, explain
+from retrellis.experiment.planning.layout import Layout
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.running import lifetime
+from retrellis.experiment.settings.config import Config
+from retrellis.experiment.settings.naming import Iteration
+from retrellis.files import write_text
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Plan
+    threads: int
+    wildcards: dict[str, str]
+    is_quiet: bool = False
+    destination: Path | None = None  # where the TextGrids are to be moved, if anywhere
+
+    @property
+    def config(self) -> Config:
+        return self.plan.config
+
+    @property
+    def layout(self) -> Layout:
+        return self.plan.layout
+
+    @property
+    def iteration(self) -> Iteration:
+        return Iteration.of(self.wildcards)
+
+    def report(self, text: str) -> None:
+        """Tell the user, on the terminal and in the experiment's log."""
+        if not self.is_quiet:
+            print(text, flush=True)
+        append_to_log(self.layout, text)
+
+
+def append_to_log(layout: Layout, text: str) -> None:
+    layout.log.parent.mkdir(parents=True, exist_ok=True)
+    with layout.log.open("a", encoding="utf-8") as log:
+        log.write(f"{text}\n")
+
+
+def run(function: Callable[[Job], None]) -> None:
+    """The command line is: PLAN THREADS LOG [WILDCARD=VALUE]..."""
+    plan, threads, log, *wildcards = sys.argv[1:]
+    job = Job(Plan.load(Path(plan)), int(threads), dict(one.split("=") for one in wildcards))
+    name, note = Path(log).stem, job.layout.failures / Path(log).name
+    process.tune()
+    lifetime.follow_run(job.layout.lock, note)
+    try:
+        killed = "was killed, perhaps for lack of memory or time"
+        write_text(note, f"{name} {killed}\nIts log is {log}")  # for it cannot say so then
+        function(job)
+    except KeyboardInterrupt:
+        note.unlink(missing_ok=True)
+        sys.exit(130)
+    except Exception as cause:
+        message = (
+            explain(cause)
+            if isinstance(cause, RetrellisError)
+            else f"{name} failed: {explain(cause)}"
+        )
+        try:
+            write_text(note, f"{message}\nIts log is {log}")
+        except OSError:  # the disk may be full
+            note.unlink(missing_ok=True)
+            print(f"{message}\nIts log is {log}", flush=True)
+        traceback.print_exc()  # to the job's log
+        sys.exit(1)
+    note.unlink(missing_ok=True)
+    process.leave()

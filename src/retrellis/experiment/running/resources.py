@@ -1,0 +1,139 @@
+"""What each job asks for, and whether it may leave this host."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from retrellis.errors import RetrellisError
+from retrellis.experiment.planning.plan import Plan
+from retrellis.experiment.settings.naming import Iteration
+from retrellis.formats.model_header import read_header
+from retrellis.models.steps import NetworkStep
+from retrellis.models.table import MODEL_TYPES
+
+Kind = Literal["small", "check", "features", "start", "train", "align", "recognise", "infer"]
+Wildcards = Mapping[str, str]
+
+LOCAL_THREADS = 16
+_SHARDED = ("features", "align", "infer")
+_WITH_MODELS = ("start", "train", "align", "recognise", "infer")
+_TRAINING_HOURS = 1.5  # about what `max_frames` lets an iteration see, by default
+# Megabytes and minutes: a base, and for the minutes more for each hour of the job's speech.
+_COSTS: dict[Kind, tuple[int, int, int]] = {
+    "small": (1000, 10, 1),
+    "check": (1500, 10, 1),
+    "features": (700, 10, 2),
+    "start": (1500, 15, 20),
+    "train": (1500, 15, 30),
+    "align": (1500, 10, 5),
+    "recognise": (1500, 20, 10),
+    "infer": (1500, 10, 5),
+}
+_MEGABYTES_AN_HOUR = 1200  # of each block that is in memory
+
+
+class Resources:
+    def __init__(
+        self, plan: Plan, submits_jobs: Callable[[], bool], default: Callable[[str], Any]
+    ) -> None:
+        """`default` gives one of Snakemake's default resources, if it is set."""
+        self._plan, self._config = plan, plan.config
+        self._submits_jobs, self._default = submits_jobs, default
+        self._longest = max((block.seconds for block in plan.blocks), default=0) / 3600
+
+    def stays_here(self, kind: Kind) -> bool:
+        """Whether such a job needs a file below `local_paths`."""
+        config, plan, layout = self._config, self._plan, self._plan.layout
+        sources = [plan.source, *plan.sets.values()]
+        needed = [Path.cwd(), config.basedir, layout.shared_scratch, layout.progress]
+        needed += [Path(sys.prefix), Path(__file__)]
+        needed += [
+            path
+            for one in sources
+            for path in (one.archive, one.inputs.ivectors, one.inputs.online_ivectors)
+            if path
+        ]
+        own = {"start": config.model, "train": config.questions, "recognise": config.language_model}
+        needed += filter(None, [own.get(kind)])
+        is_local = any(one.is_local and (one.archive or kind == "features") for one in sources)
+        return is_local or any(config.is_local(path) for path in needed)
+
+    def threads(self, kind: Kind) -> Callable[[Wildcards], int]:
+        def choose(wildcards: Wildcards) -> int:
+            if not self._submits_jobs() or self.stays_here(kind):
+                return LOCAL_THREADS
+            if self._config.hosts and kind in _SHARDED:  # a slot is a core
+                return 1
+            return min(1 + int(4 * self._hours(kind, wildcards)), self._config.job_cores)
+
+        return choose
+
+    def of(self, kind: Kind) -> dict[str, object]:
+        """Snakemake's resources. Memory and time grow on a retry."""
+        slurm, (megabytes, minutes, minutes_an_hour) = self._config.slurm, _COSTS[kind]
+
+        def memory(wildcards: Wildcards, attempt: int, threads: int) -> int:
+            in_memory = min(self._hours(kind, wildcards), threads * self._longest)
+            first = megabytes + _MEGABYTES_AN_HOUR * max(in_memory, self._longest)
+            wanted = int(first * (attempt + 1) / 2)  # a small corpus stays within 4 GB
+            return min(wanted, slurm.max_megabytes or wanted)
+
+        def runtime(wildcards: Wildcards, attempt: int) -> int:
+            wanted = attempt * (
+                slurm.minutes or int(minutes + minutes_an_hour * self._hours(kind, wildcards))
+            )
+            return min(wanted, slurm.max_minutes or wanted)
+
+        def partition(wildcards: Wildcards, **context: Any) -> str | None:
+            own = (self._gpus(kind, wildcards) and slurm.gpu_partition) or slurm.partition
+            default = self._default("slurm_partition")
+            return own or (default and default.evaluate(wildcards, **context).value)
+
+        resources: dict[str, object] = {"mem_mb": memory, "runtime": runtime}
+        if self._config.device.startswith("cuda") and kind in _WITH_MODELS:
+            resources["gpu"] = lambda wildcards: self._gpus(kind, wildcards)
+        if slurm.partition or slurm.gpu_partition:
+            resources["slurm_partition"] = partition
+        return resources | ({"slurm_account": slurm.account} if slurm.account else {})
+
+    def _hours(self, kind: Kind, wildcards: Wildcards) -> float:
+        source = self._plan.sets[wildcards["name"]] if kind == "infer" else self._plan.source
+        if kind == "features":
+            return (
+                sum(block.seconds for block in self._plan.feature_groups[wildcards["group"]]) / 3600
+            )
+        numbers = (
+            source.shards[int(wildcards["shard"])]
+            if kind in _SHARDED
+            else range(len(source.blocks))
+        )
+        hours = sum(source.blocks[number].seconds for number in numbers) / 3600
+        if kind == "train":
+            frames = self._config.step(wildcards["major"]).max_frames
+            return min(hours, float(self._plan.clock.frames_to_seconds(frames)) / 3600)
+        return min(hours, _TRAINING_HOURS) if kind in ("start", "recognise") else hours
+
+    def _gpus(self, kind: Kind, wildcards: Wildcards) -> int:
+        """One for a job that loads a network. `auto` cannot know what other hosts have."""
+        config = self._config
+        if not config.device.startswith("cuda") or kind not in _WITH_MODELS:
+            return 0
+        majors = {0 if kind == "start" else int(wildcards.get("major", len(config.schedule)))}
+        if kind == "train":  # it also loads the saved model, and the one before its own
+            majors |= {0, int(self._plan.previous(Iteration.of(wildcards)).major)}
+        return int(
+            any(
+                isinstance(config.step(major), NetworkStep) if major else self._saved_is_network
+                for major in majors
+            )
+        )
+
+    @cached_property
+    def _saved_is_network(self) -> bool:
+        with suppress(OSError, RetrellisError):  # another host may lack the file
+            members = read_header(self._config.model)["members"] if self._config.model else ()
+            return any(issubclass(MODEL_TYPES[one["model"]].step, NetworkStep) for one in members)
+        return False

@@ -1,0 +1,1 @@
+"""The config, and the names that it gives to files."""

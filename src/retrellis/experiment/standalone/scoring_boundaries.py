@@ -1,0 +1,126 @@
+"""`retrellis score`: any aligner's boundaries against a reference."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from retrellis.alignment.agreement import Agreement, Figures
+from retrellis.corpus.findings import describe
+from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.text import compose
+from retrellis.errors import RetrellisError
+from retrellis.experiment.finishing.boundaries import Boundaries, pair, read_fields, read_phone_map
+from retrellis.experiment.finishing.result_tables import is_results
+from retrellis.experiment.planning.lineage import read_summary
+from retrellis.experiment.settings.config import DEFAULT_FRAME_SHIFT
+from retrellis.experiment.settings.naming import SUMMARY
+from retrellis.experiment.settings.result_names import PHONESET, UTTERANCES
+from retrellis.files import read_text
+from retrellis.formats.label_settings import LabelSettings
+from retrellis.formats.phoneset import read_phoneset
+from retrellis.formats.symbols import SymbolTable
+from retrellis.report.page import FIGURE_HEADINGS
+from retrellis.report.phone_classes import Classes, classify
+from retrellis.timebase import Clock
+
+_MOST_LISTED = 20
+
+
+class Score(NamedTuple):
+    files: int
+    missing: list[str]
+    tiers: dict[str, Figures]
+    classes: dict[str, Figures]
+
+    def as_json(self) -> dict[str, object]:
+        counts = {"files": self.files, "missing": len(self.missing)}
+        return {**counts, **self.tiers, "classes": self.classes, "missing_ids": self.missing}
+
+
+def score(
+    reference: Path,
+    aligned: Path,
+    *,
+    id_list: Path | None = None,
+    phone_map: Path | None = None,
+    classes: Path | None = None,
+    phoneset: Path | None = None,
+    frame_shift: float | None = None,
+) -> Score:
+    agreement, given = Agreement(read_phone_map(phone_map)), _read_classes(classes)
+    if results := next(filter(is_results, (aligned, reference)), None):
+        phoneset = phoneset or results / PHONESET
+        frame_shift = frame_shift or read_summary(results / SUMMARY)["frame_shift"]
+    settings = LabelSettings(
+        SymbolTable(read_phoneset(phoneset) if phoneset else (), grows=True),
+        Clock.from_shift(frame_shift or DEFAULT_FRAME_SHIFT),
+    )
+    wanted, found = Boundaries(reference, settings), Boundaries(aligned, settings)
+    if wanted.has_ids and found.has_ids:
+        partners = pair(wanted.ids, found.ids)
+    else:
+        partners = _pair_in_order(_in_order(reference, wanted), _in_order(aligned, found))
+    if reference.is_file() and aligned.is_file() and len(wanted.ids) == len(found.ids) == 1:
+        partners = {wanted.ids[0]: found.ids[0]}
+
+    ids = _listed(id_list, wanted.ids) if id_list else wanted.ids
+    references = dict(wanted.read(ids))
+    owners = {partners[id]: id for id in references if id in partners}
+    for id, labels in found.read(owners):
+        agreement.add(references[owners[id]], labels)
+    missing = [id for id in references if id not in partners]
+    for id in missing:
+        agreement.add(references[id], {})
+    if faults := wanted.findings + found.findings:
+        raise RetrellisError("\n".join(describe(faults, _MOST_LISTED)))
+    if not (tiers := agreement.by_tier()):
+        chosen = f" that {id_list} lists" if id_list else ""
+        raise RetrellisError(
+            f"{reference} has nothing to score{chosen}: no file of labels, or no tier whose name "
+            "ends in `words` or `phones`"
+        )
+    return Score(len(ids), missing, tiers, agreement.by_class(classify(agreement.phones, given)))
+
+
+def format_score(score: Score) -> Iterator[str]:
+    yield f"Files in the reference: {score.files}. Missing, so all misses: {len(score.missing)}."
+    yield from (f"  {id}" for id in score.missing[:_MOST_LISTED])
+    if len(score.missing) > _MOST_LISTED:
+        yield f"  and {len(score.missing) - _MOST_LISTED} more, which --json lists"
+    width = max(map(len, [*score.tiers, *score.classes]))
+    yield "\n" + " " * width + "".join(f"{name:>10}" for name in FIGURE_HEADINGS.values())
+    for table in filter(None, (score.tiers, score.classes)):
+        if table is score.classes:
+            yield ""
+        for name, own in table.items():
+            yield name.ljust(width) + "".join(f"{own.get(key, ''):>10}" for key in FIGURE_HEADINGS)
+
+
+def _read_classes(path: Path | None) -> Classes | None:
+    if path is None:
+        return None
+    classes = defaultdict[str, list[str]](list)
+    for _, (name, *phones) in read_fields(path):
+        classes[name.removesuffix(":")] += phones
+    return classes
+
+
+def _listed(path: Path, ids: list[str]) -> list[str]:
+    """A bare name picks every file that has it."""
+    listed = set(map(compose, read_id_table(path, set(ids))[0]))
+    chosen = set(pair(listed, ids).values())
+    return [id for id in ids if id in chosen or id.rpartition("/")[2] in listed]
+
+
+def _in_order(path: Path, boundaries: Boundaries) -> list[str]:
+    if not is_results(path):
+        return boundaries.ids
+    return [line.partition("\t")[0] for line in read_text(path / UTTERANCES).split("\n") if line]
+
+
+def _pair_in_order(ids: list[str], others: list[str]) -> dict[str, str]:
+    if len(ids) != len(others):
+        counts = f"the reference has {len(ids)} and the other {len(others)}"
+        raise RetrellisError(f"utterances without ids are paired in order, but {counts}")
+    return dict(zip(ids, others, strict=True))
