@@ -21,7 +21,7 @@ def read(tmp_path, text, encoding="utf-8"):
 @pytest.mark.parametrize(
     ("text", "entries"),
     [
-        (";;; note\r\nA  EY1\r\nA(2)  AH0 # unstressed\r\n", {"a": "AH0 | EY1"}),
+        (";;; note\r\n ;;; more\r\nA  EY1\r\nA(2)  AH0 # unstressed\r\n", {"a": "AH0 | EY1"}),
         (
             "'N'  AH0 N\n\"QUOTE  K W\n,COMMA  K AA\n",
             {"'n'": "AH0 N", '"quote': "K W", ",comma": "K AA"},
@@ -88,6 +88,10 @@ def test_lines_that_are_passed_over_are_noted(tmp_path, above):
         ("at 12 a t\nto 7 t u\n", [1]),
         ("at\ta t\nto\tt u\tcheck\n", [2]),
         ("at\ta t\tə t\n", [1]),
+        ("at,/at/,N\nto,P,/tu/\nno,[nəʊ],N\n", [1, 2, 3]),
+        ("at /at/ N\n", [1]),
+        ("a t,at\nt u,to\n", [1, 2]),
+        ("a,AH,N\nno,N OW,\nan,AH N,\n", [1]),
         ("at,a,t,,N\nto,t,u,verb\n", [1, 2]),
         ("to t u, t ə\nat a t\n", [1]),
         ("at 0.5 0.1 a t\n", [1]),
@@ -101,6 +105,15 @@ def test_each_bad_or_ambiguous_line_is_an_error(tmp_path, text, lines):
     assert [(one.severity, one.subject) for one in findings] == [
         (Severity.ERROR, f"{tmp_path / 'lexicon.txt'}, line {line}") for line in lines
     ]
+
+
+@pytest.mark.parametrize(
+    ("row", "noted"),
+    [("{0}{1},{0},{1}", []), ("{0}{1},N,{0},{1}", ["'N'"]), ("{0}{1},{0},{1},V", ["'V'"])],
+)
+def test_a_column_of_tags_among_cells_of_phones_is_noted(tmp_path, row, noted):
+    _, findings = read(tmp_path, "\n".join(row.format(a, b) for a in "aeiou" for b in "aeiou"))
+    assert [one.problem.split()[0] for one in findings] == noted
 
 
 def test_a_word_without_phones_is_named(tmp_path):

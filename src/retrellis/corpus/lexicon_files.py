@@ -23,7 +23,10 @@ _PAUSES = ("sp", "sil")  # HTK ends words with them; here pauses between words a
 _VARIANT_MARK = re.compile(r"(?<=[^\\])\([0-9]+\)$")  # read(2)
 _ESCAPE = re.compile(r"((?:\\[0-3][0-7]{2})+)|\\(\W)")  # HTK's: bytes in octal, or a sign
 _NEEDS_ESCAPE = re.compile(r"""[\\"]|^[;#]|^'(?=.+'$)|(?<=\s)#|\((?=[0-9]+\)$)""")
-_NOT_A_PHONE = re.compile(r"-?[0-9]+[.,][0-9]+%?|[0-9]{2,}%|.*,|#[A-Z/0]{3,}[!?]?")  # or #NAME?
+# A number, the end of an item or a cell, a whole /transcription/, or a spreadsheet's #NAME?
+_NOT_A_PHONE = re.compile(
+    r"-?[0-9]+[.,][0-9]+%?|[0-9]{2,}%|.*,|.+[,;]\w{2,}|/[^/]+/|#[A-Z/0]{3,}[!?]?"
+)
 
 
 def read_lexicon(path: Path) -> tuple[Lexicon, list[Finding]]:

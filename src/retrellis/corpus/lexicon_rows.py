@@ -3,10 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from retrellis.corpus import ipa
 from retrellis.corpus.characters import visible
 from retrellis.corpus.findings import Finding, error, file_error, note
 from retrellis.corpus.text import is_noise
@@ -35,6 +36,7 @@ _PHONES_COLUMN = re.compile(
 )
 _PROBABILITY_COLUMN = re.compile(r"prob(ability)?|weight")
 _HEADER_WITHIN = 10  # rows; titles may stand above it
+_TELLING_ROWS = 20  # with fewer, columns of phones may have none in common by chance
 _LINE_BREAK = "a cell has a line break; give each entry its own row"
 _NAME_COLUMNS = "in a header row, name one column 'word' and one 'phones'; others are not read"
 
@@ -81,7 +83,7 @@ class RowReader:
             if len(line) > _LONGEST_LINE:
                 problem = f"it has over {_LONGEST_LINE} characters; give each entry its own line"
                 raise FormatError(self.path, f"line {number}", problem)
-            if re.match(r";;;(?!;*$)|sep=.$|```", line):
+            if re.match(r";;;(?!;*$)|sep=.$|```", line.lstrip()):
                 lines[number - 1] = ""
         table = [one for one in self._split(lines) if any(one.cells)]
         if (rows := self._by_header(table)) is None:
@@ -156,6 +158,7 @@ class RowReader:
         filled = [[cell for cell in tail if cell] for tail in tails]
         packed = {p for row in filled if row and len(parts := row[0].split()) > 1 for p in parts}
         ends = [row[-1] for row in filled if len(row) > 1]
+        is_packed = sum(" " in tail[0] for tail in tails if tail[1:]) > len(ends) / 2
         has_counts = (
             2 * len(ends) > len(table)
             and all(map(_FIGURE.fullmatch, ends))
@@ -167,12 +170,23 @@ class RowReader:
                 self.refuse(line, "it has no word; put one in its first cell, or remove the line")
             elif "\n" in word + "".join(cells):
                 self.refuse(line, _LINE_BREAK)
-            elif extra := _extra_cell(tail, phones, packed, has_counts):
+            elif extra := _extra_cell(tail, phones, packed, has_counts or is_packed):
                 self.refuse(line, f"the cell {extra!r} may not be phones; {_NAME_COLUMNS}")
             else:
                 figures = [cell.replace(",", ".") for cell in cells[: len(cells) - len(tail)]]
                 rows.append(Row(line, word, " ".join(figures + phones).split()))
+        if len(ends) >= _TELLING_ROWS and not self.findings:
+            self._remark_on_tags([one.line for one in table], filled)
         return rows
+
+    def _remark_on_tags(self, lines: list[int], phones: list[list[str]]) -> None:
+        """With a phone a cell, a first or last column that is like no other may hold tags."""
+        columns = [set(column) - {None} for column in zip_longest(*phones)]
+        for at in (0, len(columns) - 1):
+            if all(map(columns[at].isdisjoint, columns[:at] + columns[at + 1 :])):
+                row = next(row for row, own in enumerate(phones) if own[at:])
+                problem = f"{phones[row][at]!r} is read as a phone, but no other column has any of "
+                self.remark(lines[row], f"{problem}this one's; if it holds tags or notes, cut it")
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -232,15 +246,18 @@ def _precedes_phones(cell: str) -> bool:
     return not cell or is_output or bool(NUMBER.fullmatch(cell.replace(",", ".")))
 
 
-def _extra_cell(cells: list[str], filled: list[str], packed: set[str], has_counts: bool) -> str:
+def _extra_cell(cells: list[str], filled: list[str], packed: set[str], is_last_odd: bool) -> str:
     """One that may hold a note, a count or a second pronunciation. Empty if there is none.
 
-    `packed` has the phones that share a cell somewhere in the table.
+    `packed` has the phones that share a cell somewhere in the table. With `is_last_odd`, the
+    other rows show that a last cell is none: they end in counts, or have all phones before it.
     """
     if len(filled) < 2 or all(cell.startswith("/") for cell in filled):
         return ""
+    if 0 < len(bare := [cell for cell in filled if not ipa.enclosed([cell])]) < len(filled):
+        return bare[0]
     is_count = len(filled[-1]) > 1 and filled[-1].isdigit() and not filled[0].isdigit()
-    if has_counts or is_count or cells[: len(filled)] != filled:  # a gap sets the last cell apart
+    if is_last_odd or is_count or cells[: len(filled)] != filled:  # a gap sets the last cell apart
         return filled[-1]
     if packed:
         return "" if packed.issuperset(filled) else filled[-1]
