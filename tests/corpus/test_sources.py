@@ -120,6 +120,22 @@ def test_tables_as_spreadsheets_save_them(corpus, text, encoding):
     assert corpus.list("table.csv").utterances[0].place == Place("ana/a", "ana", 1.5, 2, 4)
 
 
+@pytest.mark.parametrize(
+    ("header", "times"),
+    [
+        ("start_ms,end_ms", "1500,-1"),
+        ("start (milliseconds),duration (milliseconds)", "1500,-1"),
+        ("start,duration", "1.5,-1"),
+        ("Begin Time - msec,End Time - msec", "1500,4000"),
+        ("Begin Time - ss.msec,End Time - ss.msec", "1.500,4.000"),
+    ],
+)
+def test_times_in_any_unit_may_run_to_the_end(corpus, header, times):
+    corpus.sound("a.wav")
+    corpus.text("t.csv", f"audio,text,{header}\na,x,{times}")
+    assert [one.place for one in corpus.list("t.csv").utterances] == [Place("a", "a", 1.5, 4, 4)]
+
+
 def test_quotes_of_an_unquoted_table_do_not_swallow_rows(corpus):
     corpus.sound("clips/a.wav", "clips/b.wav", "clips/c.wav")
     corpus.text("t.tsv", 'client_id\tpath\tsentence\nx\ta\t"So\nx\tb\tno"\ny\tc\t"Oh," I said')

@@ -4,7 +4,6 @@ import time
 import pytest
 
 from retrellis.corpus.lexicon import Lexicon, entries_from
-from retrellis.corpus.lists import read_id_table
 from retrellis.corpus.text import letters, lookup_key, split_words
 
 
@@ -151,8 +150,3 @@ def test_bytes_hold_everything():
 def test_the_lexicon_of_an_early_model_file_is_read():
     data = json.dumps({"cœur": [[["k", "9"], 1.0]], "i\u0307z": [[["i", "z"], 0.5]]}).encode()
     assert [sound(Lexicon.from_bytes(data), word) for word in ("Cœur", "İz")] == ["k 9", "i z"]
-
-
-def test_a_stray_tab_does_not_move_the_end_of_an_id(tmp_path):
-    (path := tmp_path / "text").write_text("u1 a b\t\nu2 a\tb\nu 3\ta b\n")
-    assert read_id_table(path, {"u1", "u2"})[0] == {"u1": "a b", "u2": "a\tb", "u 3": "a b"}

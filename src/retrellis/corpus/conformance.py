@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, error, note
 from retrellis.formats.runs import Runs
 
@@ -51,13 +52,14 @@ def _pair_by_id(
     ends = ((id.rpartition("/")[2], position) for position, id in enumerate(features.ids))
     positions = {name: position for name, position in ends if names[name] == 1}
     positions |= {id: position for position, id in enumerate(features.ids)}
+    positions = {compose(id): position for id, position in positions.items()} | positions
     pairs: dict[int, int] = {}
     findings = []
     for number, (id, length) in enumerate(zip(labels.ids, labels.lengths, strict=True)):
-        if id not in positions:
-            if id not in optional:
+        if (position := positions.get(id, positions.get(compose(id)))) is None:
+            if id not in optional and compose(id) not in optional:
                 findings.append(error("ids", id, f"it has {length} labels, but no features"))
-        elif pairs.setdefault(positions[id], number) != number:
+        elif pairs.setdefault(position, number) != number:
             findings.append(error("ids", id, "the labels hold this utterance more than once"))
     for position, (id, length) in enumerate(zip(features.ids, features.lengths, strict=True)):
         if position not in pairs and id not in optional:

@@ -1,28 +1,47 @@
 """Files that say something about each utterance: its name, its speaker, its text, its set."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, error
 from retrellis.errors import RetrellisError
 from retrellis.files import read_text
 from retrellis.formats.ranges import parse_range
 
+_CELLS = re.compile(r'(?:"([^"]+)"|([^\t,;]+))(?:[\t,;](.*))?')  # a spreadsheet's row
+
 
 def read_id_table(path: Path, known: Collection[str] = ()) -> tuple[dict[str, str], list[Finding]]:
-    """Each line's id and the rest of it. An id with spaces is followed by a tab, or is `known`."""
+    """Each line's id and the rest of it. An id with spaces is followed by a tab, or is `known`.
+
+    A `known` id is also found as a spreadsheet's first cell, and with its accents typed otherwise.
+    """
+    forms = {compose(id): id for id in known} | {id: id for id in known}
     table: dict[str, str] = {}
     findings = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
-            by_tab = line.strip().split("\t", 1)
-            has_spaces = by_tab[0] in known or ("\t" in line and line.split()[0] not in known)
-            id, *rest = by_tab if has_spaces else line.strip().split(None, 1)
-            if id.strip() in table:
+            cuts = list(_cuts(line))
+            found = ((forms.get(id) or forms.get(compose(id)), rest) for id, rest in cuts)
+            id, rest = next(((id, rest) for id, rest in found if id), cuts["\t" not in line])
+            if id in table:
                 problem = f"the id {id!r} is on an earlier line too"
                 findings.append(error("ids", f"{path}, line {number}", problem))
-            table[id.strip()] = "".join(rest).strip()
+            table[id] = rest
     return table, findings
+
+
+def _cuts(line: str) -> Iterator[tuple[str, str]]:
+    """The line as an id and the rest: cut at a tab, at white space, and as cells."""
+    for separator in ("\t", None):
+        id, *rest = line.strip().split(separator, 1)
+        yield id.strip(), "".join(rest).strip()
+    if cells := _CELLS.fullmatch(line.strip()):
+        value = (cells[3] or "").strip(" \t,;")
+        is_quoted = len(value) > 1 and value[0] == value[-1] == '"'
+        yield (cells[1] or cells[2]).strip(), value[1:-1].replace('""', '"') if is_quoted else value
 
 
 def select(

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from retrellis.corpus.audio_paths import AudioFinder, without_suffix
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, rejection
 from retrellis.corpus.records import MAX_TABLE_BYTES, Record, check_count, check_size, segment_id
 from retrellis.corpus.table_rows import Header, Row, find_header, parse_time, read_rows
-from retrellis.corpus.text import compose
 from retrellis.errors import FormatError
 from retrellis.files import read_text
 
@@ -147,7 +147,8 @@ def _record(row: Row, header: Header, finder: AudioFinder) -> Record:
     if "end" in header.indices:
         start, end = time("start"), time("end")
     elif "start" in header.indices and (start := time("start")) is not None:
-        end = None if (duration := time("duration")) is None else round(start + duration, 9)
+        duration = time("duration")
+        end = duration if duration is None or duration == -1 else round(start + duration, 9)
     if (start is None) != (end is None):
         raise ValueError("it has only one of its two times; an end of -1 is the recording's end")
     path = finder.find(cell("audio" if "audio" in header.indices else "id"))

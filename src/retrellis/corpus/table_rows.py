@@ -8,14 +8,17 @@ from itertools import islice
 from typing import NamedTuple
 
 from retrellis.corpus.audio import SUFFIXES
-from retrellis.corpus.text import compose
+from retrellis.corpus.characters import compose
 from retrellis.errors import RetrellisError
 
-_TIME_ENDINGS = ("", "time", "s", "sec", "secs", "seconds", "times", "ms", "timems", "msec")
+_UNITS = ("", "s", "sec", "secs", "seconds", "ms", "msec", "milliseconds", "ssmsec")
+_IN_MILLISECONDS = re.compile(r"(?<!ss)(?:ms|msec|milliseconds)$")  # ELAN's ss.msec is seconds
 
 
 def _time_headers(*names: str) -> str:
-    return " ".join(name + ending for name in names for ending in _TIME_ENDINGS)
+    return " ".join(
+        name + time + unit for name in names for time in ("", "time") for unit in _UNITS
+    )
 
 
 # Our columns, and their usual headers without case, spaces and punctuation.
@@ -51,7 +54,7 @@ class Header(NamedTuple):
 
     def is_in_milliseconds(self, column: str) -> bool:
         return column in self.indices and bool(
-            re.search(r"(?:ms|msec|milliseconds)$", _key(self.row.cells[self.indices[column]]))
+            _IN_MILLISECONDS.search(_key(self.row.cells[self.indices[column]]))
         )
 
 
@@ -121,7 +124,7 @@ def _key(header: str) -> str:
 
 
 def parse_time(cell: str, *, in_milliseconds: bool) -> float | None:
-    """In seconds, or None for an empty cell. Raises ValueError with the problem."""
+    """In seconds, or None for an empty cell; -1 stays. Raises ValueError with the problem."""
     if not cell:
         return None
     cell = unicodedata.normalize("NFKC", cell)
@@ -135,4 +138,4 @@ def parse_time(cell: str, *, in_milliseconds: bool) -> float | None:
         number = re.sub(f"[{grouped[1] or ''}' ]", "", number)
     if not _NUMBER.fullmatch(number := number.replace(",", ".")):
         raise ValueError(f"the time {cell[:40]!r} is neither a number nor h:mm:ss")
-    return float(number) / (1000 if in_milliseconds else 1)
+    return float(number) / (1000 if in_milliseconds and float(number) != -1 else 1)
