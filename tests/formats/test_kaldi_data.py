@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retrellis.formats.kaldi_data import AudioSource, Segment, read_data_dir
+from retrellis.formats.kaldi_data import Fault, Segment, read_data_dir
 from retrellis.formats.kaldi_scp import Location
-from retrellis.formats.kaldi_wav import parse_audio_source
+from retrellis.formats.kaldi_wav import AudioSource, parse_audio_source
 
 
 def read(folder, **tables):
@@ -42,8 +42,8 @@ def test_without_segments_each_recording_is_an_utterance(tmp_path):
 
 def test_features_alone_name_the_utterances(tmp_path):
     data = read(tmp_path, feats_scp="a f.ark:2\n", text="a yes\nb no\n")
-    assert [str(fault) for fault in data.faults] == [
-        f"{tmp_path / 'text'}, line 2: b: this utterance is not in feats.scp"
+    assert data.faults == [
+        Fault(tmp_path / "text", 2, "b: this utterance is not in feats.scp", "b")
     ]
 
 

@@ -20,7 +20,6 @@ from retrellis.formats.kaldi_scp import (
     load_many,
     parse_location,
     read_scp,
-    shape,
     shape_many,
 )
 
@@ -89,7 +88,7 @@ def test_ranges_equal_slices_and_survive_text_and_json(file, ranges):
         (top, bottom), (left, right) = location.rows or (0, 39), location.columns or (0, 2)
         expected.append(load(whole)[top : bottom + 1, left : right + 1])
     assert_equal(load_many(locations), expected)
-    assert list(map(shape, locations)) == [array.shape for array in expected]
+    assert shape_many(locations) == [array.shape for array in expected]
 
 
 def test_up_to_three_rows_past_the_end_are_forgiven_as_in_kaldi():
@@ -109,10 +108,10 @@ def test_up_to_three_rows_past_the_end_are_forgiven_as_in_kaldi():
         ("absent.ark:9", "cannot be opened"),
     ],
 )
-@pytest.mark.parametrize("function", [load, shape])
+@pytest.mark.parametrize("function", [load_many, shape_many])
 def test_wrong_locations(function, text, message):
     with pytest.raises(FormatError, match=rf"\.ark.*{message}"):
-        function(parse_location(text))
+        function([parse_location(text)])
 
 
 @pytest.mark.parametrize("line", ["b", "b |", "b f:9[3:1]", "b f:9[1]", "b f:9[-1:2]", "b 0:1]"])
@@ -150,9 +149,9 @@ def test_a_command_runs_only_when_allowed(tmp_path):
     (tmp_path / "a.scp").write_text(f"a {command} |[1:2]\n")
     [(_, location)] = read_scp(tmp_path / "a.scp")
     assert location == Location("", rows=(1, 2), command=command)
-    for function in (load, shape):
+    for function in (load_many, shape_many):
         with pytest.raises(RetrellisError, match="allow_commands"):
-            function(location)
+            function([location])
     assert not witness.exists()
     assert load(location, allow_commands=True).tolist() == [2, 3]
     assert witness.exists()

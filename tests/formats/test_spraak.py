@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from retrellis.corpus.spraak_corpus import excerpt_ids
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.formats.labels import LabelledUtterance, guess_format, read_labels, write_labels
 from retrellis.formats.phoneset import read_phoneset
@@ -16,7 +17,7 @@ from retrellis.formats.spraak.pattern import cut_phones, expand, expand_with_cha
 from retrellis.formats.spraak.questions import read_questions
 from retrellis.formats.spraak.rules import read_rules
 from retrellis.formats.spraak.segmentation import format_seg
-from retrellis.formats.spraak.units import Unit, format_cd, read_cd, read_ci
+from retrellis.formats.spraak.units import Unit, format_cd, read_cd
 from retrellis.formats.spraak.unwind import PROPERTIES, Unwind, parse_unwind
 from retrellis.timebase import Clock
 
@@ -188,6 +189,16 @@ def test_segmentation(save, text, expected):
     assert segments(save(text), units={"n7": "n", "t#9": "t"}) == expected
 
 
+def test_a_files_only_entry_counts_from_its_offset_in_a_segmentation(save):
+    excerpts = excerpt_ids(save("late no 95 5\nlocal no 95 5\nwhole no 0 -1", "a.cor"))
+    path = save("late n 95 2\n- o 97 3\nlocal n 0 5\nwhole n 2 3")
+    assert segments(path, excerpts=excerpts) == {
+        "late": "n*2 o*3",
+        "local": "n*5",
+        "whole": "#*2 n*3",
+    }
+
+
 def test_written_segmentation(save):
     text = format_seg([("a b", [("##0", 0, 2), ("n#0", 2, 1), ("n#1", 3, 4)]), ("c", [])], 0.01)
     assert text == (
@@ -269,7 +280,7 @@ def test_questions(save):
 
 READERS = {
     "cor": read_cor,
-    "ci": read_ci,
+    "ci": lambda path: read_phoneset(path.rename(path.with_suffix(".ci"))),
     "cd": partial(read_cd, phones=PHONES),
     "seg": segments,
     "rules": partial(read_rules, phones=PHONES),

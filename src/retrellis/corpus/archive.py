@@ -31,19 +31,16 @@ def list_archive(path: Path, cache: FileCache, *, allow_commands: bool) -> Listi
         pfile = Pfile(path)
         if not pfile.num_features:
             raise FormatError(path, None, "it holds labels but no features")
-        sizes = enumerate(pfile.lengths.tolist())
-        entries = [(str(n), ArchiveEntry(size, pfile.num_features)) for n, size in sizes]
-        listing = Listing(has_ids=False, archive_digest=cache.digest(path))
-    elif suffix_of(path) == ".scp":
+        entries = (ArchiveEntry(size, pfile.num_features) for size in pfile.lengths.tolist())
+        utterances = [Utterance(str(n), n, "", None, entry) for n, entry in enumerate(entries)]
+        return Listing(utterances, has_ids=False, archive_digest=cache.digest(path))
+    if suffix_of(path) == ".scp":
         return list_locations(read_scp(path), path, cache, allow_commands=allow_commands)
-    else:
-        rows = cache.get(
-            "index", [path], lambda: [[key, asdict(place)] for key, place in index_ark(path)]
-        )
-        locations = [(key, Location(**(place | {"path": str(path)}))) for key, place in rows]
-        return list_locations(locations, path, cache, allow_commands=False)
-    listing.utterances = [Utterance(id, int(id), "", None, entry) for id, entry in entries]
-    return listing
+    rows = cache.get(
+        "index", [path], lambda: [[key, asdict(place)] for key, place in index_ark(path)]
+    )
+    locations = [(key, Location(**(place | {"path": str(path)}))) for key, place in rows]
+    return list_locations(locations, path, cache, allow_commands=False)
 
 
 def list_locations(

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from retrellis.corpus.audio import SUFFIXES, UNREADABLE_SUFFIXES
-from retrellis.corpus.text import compose
+from retrellis.corpus.characters import compose
 
 _SUBFOLDERS = ("", "wavs", "clips")  # as in LJSpeech and Common Voice
 

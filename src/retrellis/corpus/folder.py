@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from retrellis.corpus import audio
+from retrellis.corpus.characters import compose
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, rejection
 from retrellis.corpus.records import (
@@ -20,7 +21,6 @@ from retrellis.corpus.records import (
     list_records,
     segment_id,
 )
-from retrellis.corpus.text import compose
 from retrellis.corpus.tiers import TextTier, TierChooser, read_tiers
 from retrellis.corpus.utterance import AudioSpan, Listing
 from retrellis.errors import FormatError, RetrellisError

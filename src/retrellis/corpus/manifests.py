@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, rejection
 from retrellis.corpus.records import MAX_TABLE_BYTES, MAX_UTTERANCES, Record
-from retrellis.corpus.text import compose
 from retrellis.errors import FormatError
 from retrellis.formats.lhotse import SUFFIXES, MonoCut, Recording, Supervision, read_entries
 

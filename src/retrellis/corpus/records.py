@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retrellis.corpus import audio
+from retrellis.corpus.characters import compose
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, error, rejection
-from retrellis.corpus.text import compose
 from retrellis.corpus.utterance import AudioSpan, Listing, Place, Utterance
 from retrellis.errors import RetrellisError
 from retrellis.parallel import ordered_map

@@ -22,3 +22,10 @@ def cor_records(path: Path, obsdir: Path | None, suffix: str) -> list[Record]:
             record = record._replace(start=start, end=end, recording=entry.file)
         records.append(record)
     return records
+
+
+def excerpt_ids(corpus: Path | None) -> set[str]:
+    """Of the entries that start after their files do. Other kinds of corpus have none."""
+    if corpus is None or corpus.suffix.lower() != ".cor":
+        return set()
+    return {record.id for record in cor_records(corpus, None, "") if record.start}

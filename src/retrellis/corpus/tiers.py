@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, error
 from retrellis.corpus.records import check_size
-from retrellis.corpus.text import compose
 from retrellis.errors import RetrellisError
 from retrellis.formats.eaf import read_eaf
 from retrellis.formats.textgrid import read_textgrid

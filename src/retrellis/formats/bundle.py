@@ -15,6 +15,7 @@ from retrellis.files import replacing
 
 VERSION = 2
 _HEADER = "header.json"
+_DAMAGED = "it is damaged; delete it to have it made again"
 
 
 class Bundle:
@@ -25,9 +26,7 @@ class Bundle:
         try:
             self._zip = zipfile.ZipFile(path)
         except zipfile.BadZipFile:
-            raise FormatError(
-                path, None, "it is damaged; delete it to have it made again"
-            ) from None
+            raise FormatError(path, None, _DAMAGED) from None
         self.header: dict[str, Any] = json.loads(self.read(_HEADER))
         refuse_newer(path, self.header.pop("version"), VERSION)
 
@@ -38,8 +37,7 @@ class Bundle:
         try:
             return self._zip.read(name)
         except (zipfile.BadZipFile, KeyError):
-            problem = "it is damaged; delete it to have it made again"
-            raise FormatError(self.path, name, problem) from None
+            raise FormatError(self.path, name, _DAMAGED) from None
 
 
 class BundleWriter:

@@ -11,8 +11,6 @@ from retrellis.files import read_text
 from retrellis.formats.kaldi_scp import Location, parse_location
 from retrellis.formats.kaldi_wav import AudioSource, parse_audio_source
 
-__all__ = ["AudioSource", "DataDir", "Fault", "Segment", "is_data_dir", "read_data_dir"]
-
 _Value = TypeVar("_Value")
 
 
@@ -22,10 +20,6 @@ class Fault:
     line: int | None  # from 1; None where no line is to blame, as for a missing entry
     problem: str
     id: str | None = None  # the utterance or recording concerned; None for a whole file
-
-    def __str__(self) -> str:
-        place = f", line {self.line}" if self.line else ""
-        return f"{self.path}{place}: {self.problem}"
 
 
 @dataclass(frozen=True)

@@ -115,15 +115,10 @@ def load_many(locations: Sequence[Location], *, allow_commands: bool = False) ->
     return _visit(locations, _load_parts, allow_commands)
 
 
-def shape(location: Location, *, allow_commands: bool = False) -> tuple[int, ...]:
-    """The shape that `load` would give. Of a binary value only the header is read."""
-    return shape_many([location], allow_commands=allow_commands)[0]
-
-
 def shape_many(
     locations: Sequence[Location], *, allow_commands: bool = False
 ) -> list[tuple[int, ...]]:
-    """The shapes in the order given, with one pass over each file."""
+    """The shapes that `load_many` would give. Of a binary value only the header is read."""
     return _visit(locations, _measure_parts, allow_commands)
 
 

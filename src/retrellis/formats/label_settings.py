@@ -1,6 +1,6 @@
 """What a label format may need to know beyond the file itself."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from retrellis.formats.symbols import SymbolTable
@@ -18,3 +18,4 @@ class LabelSettings:
     indexed: bool = True  # use or write the index of an ilab or a pfile
     allow_commands: bool = False  # run the shell commands in an .scp
     units: Mapping[str, str] = field(default_factory=dict)  # the phone of each unit in a .seg
+    excerpts: Collection[str] = ()  # ids in a .seg whose utterances start after their files do

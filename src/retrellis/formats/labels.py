@@ -1,6 +1,6 @@
 """The table of label formats, and reading and writing frame labels in any of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 from itertools import islice
@@ -85,6 +85,7 @@ def read_labels(
     sample_rate: int = SAMPLE_RATE,
     allow_commands: bool = False,
     units: Mapping[str, str] | None = None,
+    excerpts: Collection[str] = (),
 ) -> Iterator[LabelledUtterance]:
     """Each utterance of a file, which may be gzipped, or of a folder. See `LabelSettings`.
 
@@ -98,6 +99,7 @@ def read_labels(
         sample_rate,
         allow_commands=allow_commands,
         units=units or {},
+        excerpts=excerpts,
     )
     for batch in read_batches(path, format, settings):
         if batch.num_columns != 1:

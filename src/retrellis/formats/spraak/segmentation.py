@@ -34,12 +34,12 @@ class _Label(NamedTuple):
 
 
 def read_seg(path: Path, settings: LabelSettings) -> Iterator[tuple[str, list[Interval]]]:
-    """Each utterance's phones. Those that share a file count from their own start."""
+    """Each utterance's phones. Excerpts, and those that share a file, start at their first."""
     listing = read_listing(path, "SEG")
     starts = [(line, fields[0]) for line, fields in listing.rows() if fields[0] != SAME_FILE]
     ids = distinct_ids(path, starts)
     for phones, id, (_, file) in zip(_utterances(listing, settings), ids, starts, strict=True):
-        origin = 0 if id == file else phones[0].start
+        origin = phones[0].start if id != file or id in settings.excerpts else 0
         yield id, [Interval(start - origin, end - origin, phone) for start, end, phone in phones]
 
 

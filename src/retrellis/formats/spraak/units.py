@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retrellis.errors import FormatError
-from retrellis.files import read_text
 from retrellis.formats.spraak.header import format_header, parse_listing, read_listing
 from retrellis.formats.spraak.pattern import RESERVED, cut_phones
 
@@ -22,10 +21,6 @@ class Unit(NamedTuple):
     left: frozenset[str] | None  # the phones that may come before it; None for any
     right: frozenset[str] | None
     states: tuple[int, ...]  # units that have the same number share that state
-
-
-def read_ci(path: Path) -> tuple[str, ...]:
-    return parse_ci(read_text(path), path)
 
 
 def parse_ci(text: str, path: Path) -> tuple[str, ...]:
