@@ -1,10 +1,11 @@
 """What users stored with an earlier release must still open, and mean the same."""
 
+import json
 import zipfile
 
 import numpy as np
 import soundfile
-from support import CORPUS, GOLDEN, IDS
+from support import CORPUS, GOLDEN, IDS, text_of
 
 import retrellis
 from retrellis.alignment.record import unpack_alignments
@@ -27,3 +28,20 @@ def test_a_version_1_model_still_gives_its_alignment():
 def test_version_1_labels_still_have_their_lineage():
     steps = [step["step"] for step in find_lineage(STORED / "labels.ilab")]
     assert steps[:2] == ["inputs", "flat start"] and steps[-1] == "saved model"
+
+
+def test_a_version_2_model_still_gives_its_alignment():
+    aligner = retrellis.load(GOLDEN / "version2/model.safetensors", precision="float32")
+    found = aligner.align(*soundfile.read(CORPUS / f"{IDS[0]}.flac"), text_of(IDS[0]))
+    ends = json.loads((GOLDEN / "version2/edges.json").read_text())
+    np.testing.assert_allclose([phone.end for phone in found.phones], ends, atol=0.002)
+
+
+def test_version_2_labels_still_have_their_corrections_and_lineage():
+    path = GOLDEN / "version2/alignments.zip"
+    blocks = (name for name in zipfile.ZipFile(path).namelist() if name != "header.json")
+    stored = {
+        id: a for name in blocks for id, a in unpack_alignments(Bundle(path).read(name)).items()
+    }
+    assert [id for id, alignment in stored.items() if alignment.pinned.any()] == [IDS[1]]
+    assert "corrections" in find_lineage(GOLDEN / "version2/labels.ilab")[-1]

@@ -106,10 +106,8 @@ class Aligner:
         """The map for the speaker of these tasks, if the model takes one."""
         if self.transform is None or self.transform.target is None or not tasks:
             return None
-        frames, speaker = (
-            np.concatenate([self.seen(task.input).features for task in tasks]),
-            tasks[0].speaker,
-        )
+        frames = np.concatenate([self.seen(task.input).features for task in tasks])
+        speaker = tasks[0].speaker
         for _ in range(passes):
             placed = self.relabel([task._replace(speaker=speaker, signal=None) for task in tasks])
             classes = np.concatenate([self.states.targets(one.alignment) for one in placed])

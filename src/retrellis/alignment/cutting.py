@@ -43,10 +43,8 @@ def ends_of(whole: Piece, num_frames: int, lexicon: Lexicon) -> Iterator[End]:
     pace, size = phones.sum() / len(whole.features), min(num_frames, len(whole.features) // 2)
     for order in (1, -1):
         count = int(np.searchsorted(np.cumsum(phones[::order]), _SPARE_TEXT * pace * size)) + 1
-        frames, words = (
-            whole.features[::order][:size][::order],
-            whole.words[::order][:count][::order],
-        )
+        frames = whole.features[::order][:size][::order]
+        words = whole.words[::order][:count][::order]
         yield End(Piece(frames.copy(), words), order < 0, pace)
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from retrellis.alignment.record import Alignment
 from retrellis.alignment.spec import Spec
-from retrellis.corpus.lexicon import MAX_VARIANTS, Lexicon
+from retrellis.corpus.lexicon import MAX_VARIANTS, Entries, Lexicon
 from retrellis.corpus.text import lookup_key
 
 _PAUSE_PRIOR = 5.0  # occurrences of a word, at the share of pauses after all words
@@ -26,6 +26,16 @@ class Habits(BaseModel):
             pauses=older.pauses | self.pauses,
             pause=self.pause or older.pause,
         )
+
+    def after_change(self, old: Entries, new: Entries) -> "Habits":
+        """A word that the `new` entries give other pronunciations loses those that were learnt."""
+
+        def sounds(entries: Entries, key: str) -> set[tuple[str, ...]]:
+            return {tuple(phones) for phones, _ in entries.get(key, ())}
+
+        learnt = self.pronunciations.items()
+        kept = {key: own for key, own in learnt if sounds(old, key) == sounds(new, key)}
+        return self.model_copy(update={"pronunciations": kept})
 
 
 class HabitCounts:

@@ -89,23 +89,13 @@ def _refuse_inexpressible(aligner: Aligner, added: Entries) -> None:
 
 
 def _wording(aligner: Aligner, added: Entries, vocabulary: Sequence[str]) -> Wording:
-    """What was learnt about a word holds unless `added` gives it other pronunciations."""
-    own, habits = aligner.lexicon or Lexicon(added), aligner.habits
-
-    def sounds(entries: Entries, key: str) -> set[tuple[str, ...]]:
-        return {tuple(phones) for phones, _ in entries.get(key, [])}
-
-    learnt = {
-        key: variants
-        for key, variants in habits.pronunciations.items()
-        if key not in added or sounds(added, key) == sounds(own.entries, key)
-    }
+    own = aligner.lexicon or Lexicon(added)
     by_letters = own.by_letters or not own.entries
     lexicon = replace(own, entries=own.entries | added, by_letters=by_letters)
     return Wording(
         aligner.spec,
         lexicon.with_guesses(vocabulary) if aligner.spec.guesses else lexicon,
-        habits.model_copy(update={"pronunciations": learnt}),
+        aligner.habits.after_change(own.entries, lexicon.entries),
     )
 
 

@@ -110,11 +110,8 @@ def make_correction(
     checked = (
         [whole] if given.checked is None else _widened(given.checked, [listed, given.phones], whole)
     )
-    correction, reached, taken = (
-        Correction(words=[], stretches=[], checked=checked, shown=[]),
-        whole[0],
-        0,
-    )
+    correction = Correction(words=[], stretches=[], checked=checked, shown=[])
+    reached, taken = whole[0], 0
 
     def say(words: Sequence[str]) -> list[int]:
         correction.words += words

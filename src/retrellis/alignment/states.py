@@ -30,9 +30,8 @@ class States:
         """The neighbours before and after a sentence."""
         spec = self.spec
         if spec.joining and spec.joining.context:
-            return spec.phone_numbers[spec.joining.context[-1]], spec.phone_numbers[
-                spec.joining.context[0]
-            ]
+            numbers = [spec.phone_numbers[phone] for phone in spec.joining.context]
+            return numbers[-1], numbers[0]
         return (self.tying.unknown if spec.silence is None else spec.silence,) * 2
 
     @property

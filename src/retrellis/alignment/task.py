@@ -41,9 +41,7 @@ class Piece(NamedTuple):
     start: float  # seconds
     end: float
     graph: PhoneGraph
-    times: NDArray[np.float64] | None = (
-        None  # (phones + 1,) if the graph is a chain of pinned phones
-    )
+    times: NDArray[np.float64] | None = None  # (phones + 1,) if its phones are pinned too
 
 
 class Task(NamedTuple):

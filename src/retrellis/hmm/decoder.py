@@ -120,12 +120,8 @@ def _pass_on(
     least, place = old.scores[best] - beam, old.places[best]
     floor = least + row[network.classes[place // size, place % size]] - _BEAM_MARGIN
     for at in range(old.size[0]):
-        place, history, score, link = (
-            old.places[at],
-            old.histories[at],
-            old.scores[at],
-            old.links[at],
-        )
+        place, history = old.places[at], old.histories[at]
+        score, link = old.scores[at], old.links[at]
         if score < least:
             continue
         node, state = place // size, place % size

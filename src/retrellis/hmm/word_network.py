@@ -55,10 +55,8 @@ def word_network(
     @cache
     def kinds(left: int | None, phone: int, right: int | None) -> list[tuple[list[int], ...]]:
         """The classes, and the neighbours on each side that give them. None is any word's edge."""
-        before, after = (
-            np.array(lefts if left is None else [left]),
-            np.array(rights if right is None else [right]),
-        )
+        before = np.array(lefts if left is None else [left])
+        after = np.array(rights if right is None else [right])
         rows, by_left = np.unique(
             classify(before[:, None], phone, after), axis=0, return_inverse=True
         )

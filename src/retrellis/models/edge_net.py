@@ -120,10 +120,8 @@ class EdgeNet(NamedTuple):
             "f"
         )
         sums = errors[:, :, None] * outputs[:, None] * (hidden > 0)
-        own, by_phone = (
-            np.hstack([sums.sum(axis=1), (errors[:, None] @ hidden)[:, 0]]),
-            np.zeros_like(self.by_phone),
-        )
+        own = np.hstack([sums.sum(axis=1), (errors[:, None] @ hidden)[:, 0]])
+        by_phone = np.zeros_like(self.by_phone)
         for side, phones in zip(by_phone, edges.phones.T, strict=True):
             np.add.at(side, phones, own)
         return inputs.T @ sums.reshape(-1, _HIDDEN), own.sum(axis=0), by_phone

@@ -1,12 +1,16 @@
 """Learning a person's conventions from the edges that they pinned."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.conventions import Conventions, edges_of
+from retrellis.alignment.pins import Correction
 from retrellis.alignment.record import Alignment
-from retrellis.experiment.iterating.lessons import Lessons
+from retrellis.alignment.task import Task
+from retrellis.experiment.iterating.lessons import Lesson, Lessons
 from retrellis.experiment.iterating.tasks import Tasks
 from retrellis.experiment.running.job import Job
 from retrellis.inference.batcher import Matrix
@@ -30,68 +34,68 @@ def pin_anew(job: Job, lessons: Lessons, aligner: Aligner, maps: dict[str, Matri
         lessons.replaced |= alignments
 
 
+@dataclass
+class _Evidence:
+    pairs: list[NDArray[np.int64]] = field(default_factory=list)  # of phones, at pinned edges
+    errors: list[NDArray[np.float64]] = field(default_factory=list)  # theirs less ours, seconds
+    given: list[Edges] = field(default_factory=list)  # the signal around pinned edges
+    own: list[Edges] = field(default_factory=list)  # and around trusted ones of ours
+
+    def add(
+        self, lesson: Lesson, task: Task, correction: Correction | None, aligner: Aligner
+    ) -> None:
+        """What the person pinned is aligned once more, with its edges left free, and compared."""
+        labels, clock = lesson.alignment, aligner.spec.clock
+        sides = np.take(aligner.tying.bases, labels.phones, mode="clip")
+        pairs, edges = np.column_stack([sides[:-1], sides[1:]]), labels.edges[1:-1]
+        is_pinned = np.zeros(len(pairs), bool)
+        if correction is not None and len(labels.times):
+            is_pinned = correction.is_pinned(labels.times[1:-1])
+            loose = task._replace(wanted=correction.loosened(labels), may_fill=False)
+            [placed] = aligner.relabel([loose])
+            if len(placed.alignment.times) == len(labels.times):
+                self.pairs.append(pairs[is_pinned])
+                self.errors.append((labels.times - placed.alignment.times)[1:-1][is_pinned])
+        if task.signal is not None and task.signal.is_log_energy:
+            is_trusted = np.take(lesson.trusted, clock.samples_to_frames(edges), mode="clip")
+            for kind, chosen in ((self.given, is_pinned), (self.own, is_trusted & ~is_pinned)):
+                kept = np.flatnonzero(chosen)[: max(_MOST_EDGES - _count(kind), 0)]
+                kind.append(edges_of(task.signal, edges[kept], pairs[kept]))
+
+
+def _gather(lessons: Lessons, aligner: Aligner, maps: dict[str, Matrix]) -> _Evidence:
+    tasks, found = Tasks(lessons.dataset, aligner, maps), _Evidence()
+    for block in {**lessons.corrected, **lessons.chosen}:
+        if lessons.dataset.plan.archive is None and _count(found.own) < _MOST_EDGES:
+            wanted = lessons.chosen[block]
+        elif block in lessons.corrected and _count(found.given) < _MOST_EDGES:
+            wanted = lessons.corrected[block]
+        else:
+            continue
+        taught, corrections = lessons.of(block, wanted), lessons.corrections.of(block)
+        own = tasks.of(block, [one.item for one in taught], corrections)
+        for lesson, task in zip(taught, own, strict=True):
+            found.add(lesson, task, corrections.get(lesson.item.id), aligner)
+    return found
+
+
 def learn_conventions(
     job: Job, lessons: Lessons, aligner: Aligner, maps: dict[str, Matrix], seed: int
 ) -> Conventions | None:
-    """Align what the person pinned once more, with its edges left free, and compare."""
-    tasks, bases, clock = (
-        Tasks(lessons.dataset, aligner, maps),
-        aligner.tying.bases,
-        aligner.spec.clock,
-    )
-    phones, errors, given, own = (
-        list[NDArray[np.int64]](),
-        list[NDArray[np.float64]](),
-        list[Edges](),
-        list[Edges](),
-    )
-    for block in [
-        *lessons.corrected,
-        *(one for one in lessons.chosen if lessons.corrected and one not in lessons.corrected),
-    ]:
-        wanted = lessons.corrected.get(block, set()) if _count(given) < _MOST_EDGES else set()
-        has_audio = lessons.dataset.plan.archive is None
-        wanted = lessons.chosen[block] if has_audio and _count(own) < _MOST_EDGES else wanted
-        if not wanted:
-            continue
-        taught, corrections = lessons.of(block, wanted), lessons.corrections.of(block)
-        for (item, labels, _, trusted), task in zip(
-            taught, tasks.of(block, [one.item for one in taught], corrections), strict=True
-        ):
-            assert task.signal is not None
-            sides, is_pinned = (
-                bases[np.minimum(labels.phones, len(bases) - 1)],
-                np.zeros(len(labels.phones) - 1, bool),
-            )
-            pairs = np.column_stack([sides[:-1], sides[1:]])
-            if len(labels.times):
-                is_pinned = corrections[item.id].is_pinned(labels.times[1:-1])
-                [placed] = aligner.relabel(
-                    [task._replace(wanted=corrections[item.id].loosened(labels), may_fill=False)]
-                )
-                if len(placed.alignment.times) == len(labels.times):
-                    phones.append(pairs[is_pinned])
-                    errors.append((labels.times - placed.alignment.times)[1:-1][is_pinned])
-            if task.signal.is_log_energy:
-                is_trusted = np.take(
-                    trusted, clock.samples_to_frames(labels.edges[1:-1]), mode="clip"
-                )
-                for kind, chosen in ((given, is_pinned), (own, is_trusted & ~is_pinned)):
-                    kept = np.flatnonzero(chosen)[: max(_MOST_EDGES - _count(kind), 0)]
-                    kind.append(edges_of(task.signal, labels.edges[1:-1][kept], pairs[kept]))
-    if not sum(map(len, errors)):
+    found = _gather(lessons, aligner, maps) if lessons.corrected else _Evidence()
+    if not sum(map(len, found.errors)):
         return None
-    conventions = Conventions.fit(np.concatenate(phones), np.concatenate(errors))
-    if _count(given) < _FEWEST_EDGES:
+    conventions = Conventions.fit(np.concatenate(found.pairs), np.concatenate(found.errors))
+    if _count(found.given) < _FEWEST_EDGES:
         return conventions
-    others, preproc = Edges.joined(own), aligner.spec.preproc
+    others, preproc = Edges.joined(found.own), aligner.spec.preproc
     if preproc and not job.config.is_corrected(job.plan.previous(job.iteration)):
         # These edges were placed before the corrections, and would teach the old habits.
         moves = conventions.offsets_of(others.phones) / preproc.detail_clock.frames_to_seconds(1)
         others = others._replace(offsets=others.offsets + moves)
-    share = 0.5 * min(_count(given) / _ENOUGH_EDGES, 1)
+    share = 0.5 * min(_count(found.given) / _ENOUGH_EDGES, 1)
     return conventions._replace(
-        net=EdgeNet.fit(Edges.joined(given), others, share, len(bases), seed)
+        net=EdgeNet.fit(Edges.joined(found.given), others, share, len(aligner.tying.bases), seed)
     )
 
 

@@ -75,12 +75,8 @@ def recognise(job: Job) -> None:
 class _Listener:
     def __init__(self, job: Job, dataset: Dataset, aligner: Aligner) -> None:
         assert job.config.recognition is not None
-        self._job, self._dataset, self._aligner, self._options = (
-            job,
-            dataset,
-            aligner,
-            job.config.recognition,
-        )
+        self._job, self._dataset, self._aligner = job, dataset, aligner
+        self._options = job.config.recognition
         self._threads = aligner.scoring_threads(job.threads)
         spoken = Counter(
             word for block in dataset.blocks for item in dataset.items(block)
@@ -95,11 +91,8 @@ class _Listener:
 
     def _of_words(self, spoken: Counter[str]) -> Recogniser:
         """The model's lexicon has no guesses, so nothing here comes from the test's transcripts."""
-        lexicon, spec, path = (
-            self._aligner.lexicon,
-            self._aligner.spec,
-            self._job.config.language_model,
-        )
+        lexicon, spec = self._aligner.lexicon, self._aligner.spec
+        path = self._job.config.language_model
         assert lexicon is not None
         arpa = read_language_model(path) if path else None
         trained = dict.fromkeys(

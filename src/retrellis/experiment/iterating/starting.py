@@ -12,7 +12,6 @@ from retrellis.alignment.model_file import load, save_aligner
 from retrellis.alignment.spec import fewest_phones
 from retrellis.alignment.states import States
 from retrellis.alignment.wording import Wording
-from retrellis.corpus.lexicon import Lexicon
 from retrellis.errors import RetrellisError
 from retrellis.experiment.iterating.speakers import mapping_groups, write_maps
 from retrellis.experiment.iterating.tasks import Tasks
@@ -39,10 +38,8 @@ _LONG_SHARE = (120, 400)  # the fewest and the most seconds from the two ends of
 
 def take_saved_model(job: Job) -> None:
     assert job.config.model is not None
-    dataset, saved = (
-        Dataset(job.plan),
-        load(job.config.model, device=job.config.device, precision=job.config.precision),
-    )
+    dataset = Dataset(job.plan)
+    saved = load(job.config.model, device=job.config.device, precision=job.config.precision)
     lineage = [
         *saved.lineage,
         inputs_step(job.plan, dataset.spec.phoneset),
@@ -50,13 +47,9 @@ def take_saved_model(job: Job) -> None:
     ]
     lexicon = saved.lexicon if dataset.lexicon is None else dataset.lexicon
     model = replace(saved, spec=dataset.spec, lexicon=lexicon, lineage=lineage)
-    if job.config.lexicon or job.config.extra_lexicon:  # the user's words go over what was learnt
-        kept = {
-            key: own
-            for key, own in saved.habits.pronunciations.items()
-            if lexicon and saved.lexicon and _listed(lexicon, key) == _listed(saved.lexicon, key)
-        }
-        model = replace(model, habits=saved.habits.model_copy(update={"pronunciations": kept}))
+    if lexicon and saved.lexicon and (job.config.lexicon or job.config.extra_lexicon):
+        habits = saved.habits.after_change(saved.lexicon.entries, lexicon.entries)
+        model = replace(model, habits=habits)
     tasks, maps = Tasks(dataset, model, {}), dict[str, Matrix]()
     for group in mapping_groups(dataset) if model.takes_maps else ():
         speakers = defaultdict(list)
@@ -69,17 +62,10 @@ def take_saved_model(job: Job) -> None:
     save_aligner(model, job.layout.file(START, MODEL))
 
 
-def _listed(lexicon: Lexicon, key: str) -> set[tuple[str, ...]]:
-    return {tuple(phones) for phones, _ in lexicon.entries.get(key, ())}
-
-
 def start_flat(job: Job) -> None:
     dataset = Dataset(job.plan)
-    spec, lexicon, states = (
-        dataset.spec,
-        dataset.lexicon,
-        States(dataset.spec, dataset.spec.plain_tying()),
-    )
+    spec, lexicon = dataset.spec, dataset.lexicon
+    states = States(spec, spec.plain_tying())
     assert lexicon is not None
     wording, trellises = Wording(spec, lexicon), []
     for features, words in _pieces(dataset, wording, job):

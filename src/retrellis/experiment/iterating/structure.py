@@ -25,10 +25,8 @@ from retrellis.models.protocol import NO_TARGET
 from retrellis.models.steps import NetworkStep, Step
 from retrellis.parallel import ordered_map
 
-_SPLICE_REACH, _SPLICE_STEP = (
-    4,
-    0.01,
-)  # for LDA, unless preproc splices: frames each side, seconds apart
+_SPLICE_REACH = 4  # frames each side for LDA, unless preproc splices
+_SPLICE_STEP = 0.01  # seconds between them
 _WIDEST_SPLICED = 64  # of wider features, only the directions that Gaussians see are spliced
 
 

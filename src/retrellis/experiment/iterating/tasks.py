@@ -27,11 +27,8 @@ class Tasks:
     def of(
         self, block: str, items: Sequence[Item], corrections: Mapping[str, Correction]
     ) -> list[Task]:
-        spec, plan, inputs = (
-            self._spec,
-            self._dataset.plan,
-            list(self._dataset.inputs(block, items)),
-        )
+        spec, plan = self._spec, self._dataset.plan
+        inputs = list(self._dataset.inputs(block, items))
         if spec.preproc is None or plan.archive is not None:
             signals = [Signal(input.features, spec.clock, is_log_energy=False) for input in inputs]
         else:

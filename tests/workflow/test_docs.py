@@ -1,0 +1,85 @@
+"""The manual's links, settings and commands. Those of the guides are run."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+import yaml
+from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, read_table, text_of
+
+from retrellis.cli.main import cli
+from retrellis.experiment.settings.validation import parse
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "config/README.md"]
+FEW = IDS[::5]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("retrellis ")]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", one.lower()).replace(" ", "-") for one in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_settings_and_options_exist(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+    for block in blocks(page, "yaml"):
+        parse(yaml.safe_load(block))
+    for name, *words in commands(page):
+        own = words[: words.index("--")] if "--" in words else words
+        options = {word.strip("[]").split("=")[0] for word in own if word.lstrip("[")[:2] == "--"}
+        assert options <= {one for parameter in cli.commands[name].params for one in parameter.opts}
+
+
+def follow(name, folder):
+    """With one quick iteration, where the guide leaves the schedule as it is."""
+    page = ROOT / "docs" / name
+    shutil.copy(LEXICON, folder / "lexicon.txt")
+    for block in blocks(page, "yaml"):
+        quick = "" if "schedule:" in block else f"schedule: {QUICK}\n"
+        (folder / block.split()[1]).write_text(block + quick)
+    for words in commands(page):
+        quick = [f"--set=schedule={QUICK}"] if "--corpus" in words else []
+        command("retrellis", *words, *quick, cwd=folder)
+    return folder / "results"
+
+
+def test_the_phoneticians_guide(tmp_path):
+    copy_corpus(tmp_path / "my_corpus", FEW)
+    shutil.copy(LEXICON, tmp_path / "my.dict")
+    results = follow("from_mfa.md", tmp_path)
+    assert len(list(results.glob("mine/textgrids/*/*.TextGrid"))) == len(FEW)
+
+
+def test_the_guide_for_synthesis(tmp_path):
+    (wavs := tmp_path / "my_voice/wavs").mkdir(parents=True)
+    for number, id in enumerate(FEW):
+        shutil.copy(CORPUS / f"{id}.flac", wavs / f"clip{number}.flac")
+    lines = (f"clip{number}|{text_of(id)}\n" for number, id in enumerate(FEW))
+    (tmp_path / "my_voice/metadata.csv").write_text("".join(lines))
+    copy_corpus(tmp_path / "more_clips", IDS[1:3])
+    results = follow("for_tts.md", tmp_path)
+    assert len(read_table(results / "voice/durations.tsv")) == len(FEW)
+    assert len(read_table(tmp_path / "out/durations.tsv")) == 2
+
+
+def test_the_guide_for_research(tmp_path, trained):
+    names = {"features.pfile": "train.pfile", "labels.ilab": "train.ilab"}
+    for ours, theirs in (names | {"phoneset.phset": "phones.phset"}).items():
+        shutil.copy(trained / ours, tmp_path / theirs)
+    copy_corpus(tmp_path / "my_corpus", FEW)
+    (tmp_path / "test.list").write_text(FEW[0])
+    results = follow("for_research.md", tmp_path)
+    assert (results / "relabel/posteriors/corpus/scores.pfile").stat().st_size
+    assert (results / "tied/recognised.txt").read_text().startswith(FEW[0])
