@@ -1,12 +1,12 @@
 # From the user's files to a dataset that has passed every check.
 
 
-# An empty file, named by a digest of all that decides a stage.
+# An empty file, named by a digest of all that decides a stage. The next replaces it and its log.
 rule note_settings:
     output:
         stamp=layout.stamps / "{stage}" / "{digest}",
     log:
-        layout.logs / "stamps" / "{stage}_{digest}.log",
+        layout.stamps / "{stage}" / "{digest}.log",
     localrule: True
     conda:
         ENVIRONMENT

@@ -35,6 +35,11 @@ def read_text(path: Path) -> str:
     return decode_text(path.read_bytes(), path)
 
 
+def read_words(path: Path) -> set[str]:
+    """Those in a record of our own, which need not exist yet."""
+    return set(path.read_text().split()) if path.exists() else set()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A seekable stream whose bytes become `path` only if the block ends without an error."""

@@ -1,5 +1,8 @@
+import shutil
+
+import in_process
 import pytest
-from support import IDS, read_tiers, seconds_of, write_tiers
+from support import CORPUS, IDS, LEXICON, QUICK, read_tiers, seconds_of, text_of, write_tiers
 
 from retrellis.errors import RetrellisError
 from retrellis.experiment.standalone.comparing import compare
@@ -39,3 +42,21 @@ def test_labels_without_ids_need_the_same_utterances(tmp_path, trained):
     assert against_the_first(trained, tmp_path)["in only one"] == "39"
     with pytest.raises(RetrellisError, match="paired in order"):
         against_the_first(trained / "labels.ilab", tmp_path)
+
+
+def test_an_iteration_is_paired_in_the_order_of_its_corpus_and_not_of_its_ids(tmp_path):
+    rows = [
+        f"{n}\t{CORPUS / id}.flac\t{text_of(id)}\n" for n, id in zip((2, 10, 1), IDS, strict=False)
+    ]
+    (table := tmp_path / "corpus.tsv").write_text("".join(["id\taudio\ttext\n", *rows]))
+    results = in_process.run(corpus=table, lexicon=LEXICON, basedir=tmp_path, schedule=QUICK)
+    figures = against_the_first(tmp_path / "exp_m1.1", results / "labels.ilab")
+    assert figures["labels changed, by time"] == "0.00%"
+
+
+@pytest.mark.parametrize("name", ["config.yaml", "summary.json", "alignments.tsv"])
+def test_a_damaged_result_is_named(tmp_path, trained, name):
+    copy = shutil.copytree(trained, tmp_path / "exp", ignore=shutil.ignore_patterns("*.pfile"))
+    (copy / name).write_text("a: [\n1\n")
+    with pytest.raises(RetrellisError, match=name):
+        against_the_first(trained, copy)

@@ -80,6 +80,27 @@ def test_a_run_never_replaces_its_own_input(tmp_path):
     assert validate({"corpus": CORPUS, "basedir": tmp_path, "labels": labels, "exp": "next"})
 
 
+def test_a_run_never_replaces_its_own_list(tmp_path):
+    (listed := tmp_path / "exp/utterances.txt").parent.mkdir()
+    listed.touch()
+    assert "train_list: this run would" in mistakes(basedir=tmp_path, train_list=str(listed))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "key", "value"),
+    [
+        ("ph_spec=spn #", "special_phones", ("spn", "#")),
+        ("special_phones=[a, b]", "special_phones", ("a", "b")),
+        ("tiers=*@speech", "tiers", ("*@speech",)),
+        ("tiers=010", "tiers", ("010",)),
+        ("silence-label=010", "silence_label", "010"),
+    ],
+)
+def test_names_on_the_command_line_stay_as_they_were_typed(assignment, key, value):
+    config = validate(gather_settings(None, {"corpus": str(CORPUS)}, [assignment]))
+    assert getattr(config, key) == value
+
+
 def test_options_go_over_a_file_as_notepad_saves_it(tmp_path):
     (file := tmp_path / "c.yaml").write_text("cor: old\r\nexp: né\r\n", encoding="utf-16")
     assignments = [
@@ -115,6 +136,7 @@ def test_the_page_of_settings_is_current():
 
 
 def test_planning_imports_nothing_slow():
-    code = "import sys; from retrellis.experiment import merging, workflow; print(*sys.modules)"
+    code = "import sys, retrellis.experiment.workflow, retrellis.experiment.iterating.merging"
+    code += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numpy" in loaded and not {"torch", "numba", "pandas"} & set(loaded)

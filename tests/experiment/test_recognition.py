@@ -76,7 +76,8 @@ def test_each_entry_builds_on_the_last_and_is_scored(sequence):
     lines = [line.split() for line in (sequence / "recognised.txt").read_text().splitlines()]
     assert [line[0] for line in lines] == TEST and "hatch" in lines[0]
     model = retrellis.load(sequence / "model.safetensors")
-    assert model.tying.num_classes == 180 and model.transform.taps.shape[1:] == (36, 20)
+    assert model.tying.num_classes == 180
+    assert model.transform.taps.shape[1:] == (model.spec.width, 20)
     assert model.takes_maps and model.habits.pause is not None
 
 

@@ -133,23 +133,19 @@ def test_an_old_dated_transcript_or_lexicon_trains_again_but_keeps_features_and_
     assert "Zyzzyva" in (project / f"results/exp/textgrids/{FEW[0]}.TextGrid").read_text()
     assert blocks(project) == before and edited.read_text() == mine
     assert not (project / "results/exp_m2.2").exists()
+    assert len(list(project.glob("results/work/exp/stamps/data/*"))) == 2  # a stamp and its log
 
 
 def test_a_replaced_recording_costs_its_block_and_what_is_gone_leaves_nothing(project):
     shutil.rmtree(project / "results/work/other")
-    before, (samples, rate) = (
-        blocks(project),
-        soundfile.read(path := project / f"corpus/{FEW[3]}.flac"),
-    )
+    before, path = blocks(project), project / f"corpus/{FEW[3]}.flac"
+    samples, rate = soundfile.read(path)
     soundfile.write(path, samples / 2, rate)
-    assert (
-        f"recordings were replaced: {FEW[3]}" in (said := status(project))
-        and "features for 1 of" in said
-    )
+    said = status(project)
+    assert f"recordings were replaced: {FEW[3]}" in said and "features for 1 of" in said
     run(project)
-    assert (
-        len(blocks(project)) == len(before) and len(blocks(project).items() - before.items()) == 3
-    )
+    assert len(blocks(project)) == len(before)
+    assert len(blocks(project).items() - before.items()) == 3
 
     for path in (path for id in FEW[1:3] for path in project.glob(f"corpus/{id}.*")):
         path.unlink()

@@ -24,6 +24,7 @@ from retrellis.formats.streams import STANDARD_STREAM, Outputs, is_stream
 from retrellis.formats.table import write_table
 
 _SPECIFIER = re.compile(r"((?:ark|scp)(?:,[a-z]+)*):(.+)")  # as Kaldi's programs take them
+_BESIDE = ("priors", "columns", "ids", "rejected.tsv")  # the output's name gets these suffixes
 
 
 def infer(
@@ -42,9 +43,8 @@ def infer(
     if "scp" in kind:
         ark, _, listing = str(target).partition(",")
         if "ark" not in kind or not listing or is_stream(Path(ark)):
-            raise RetrellisError(
-                f"{output}: an scp needs an ark file, as in ark,scp:out.ark,out.scp"
-            )
+            problem = "an scp needs an ark file, as in ark,scp:out.ark,out.scp"
+            raise RetrellisError(f"{output}: {problem}")
         target, scp = Path(ark), Path(listing)
     source = Path("/dev/stdin") if source == STANDARD_STREAM else source
     paths = {key: value for key, value in given.items() if key in Inputs.model_fields}
@@ -68,10 +68,10 @@ def infer(
         allow_commands=allow_commands,
         threads=cores,
     )
+    beside = {suffix: Path(f"{target}.{suffix}") for suffix in _BESIDE}
+    replaced = [one for one in (target, scp, *beside.values()) if one and one.is_file()]
     for path in (model, *stream.files, *(path for _, path in inputs.input_files())):
-        if any(
-            one and one.is_file() and path.is_file() and one.samefile(path) for one in (target, scp)
-        ):
+        if path.is_file() and any(map(path.samefile, replaced)):
             raise RetrellisError(f"the output would replace the input {path}")
     ids: list[str] = []
 
@@ -92,12 +92,12 @@ def infer(
     if scp is not None:
         write_text(scp, "".join(f"{id} {place}\n" for id, place in index_ark(target)))
     if not is_stream(target):
-        write_text(Path(f"{target}.priors"), format_priors(scorer.priors))
-        write_text(Path(f"{target}.columns"), "".join(f"{name}\n" for name in scorer.columns))
-        write_text(Path(f"{target}.ids"), "".join(f"{id}\n" for id in ids))
-        (table := Path(f"{target}.rejected.tsv")).unlink(missing_ok=True)
+        write_text(beside["priors"], format_priors(scorer.priors))
+        write_text(beside["columns"], "".join(f"{name}\n" for name in scorer.columns))
+        write_text(beside["ids"], "".join(f"{id}\n" for id in ids))
+        beside["rejected.tsv"].unlink(missing_ok=True)
         if stream.rejected:
-            write_table(table, ("id", "reason"), stream.rejected.items())
+            write_table(beside["rejected.tsv"], ("id", "reason"), stream.rejected.items())
     click.echo(f"{len(ids)} utterances scored, {len(stream.rejected)} left out.", err=True)
     refuse_too_many(len(stream.rejected), len(ids) + len(stream.rejected))
 

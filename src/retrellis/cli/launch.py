@@ -53,10 +53,8 @@ class Launch:
 
     def run(self, target: str) -> None:
         """With `options`, Snakemake's output is shown as it is."""
-        layout, console = (
-            Layout(validate(self.settings)),
-            Console(soft_wrap=True, markup=False, highlight=False),
-        )
+        layout = Layout(validate(self.settings))
+        console = Console(soft_wrap=True, markup=False, highlight=False)
         started = time.time() - 1  # seconds; a file system may round down
         if self.options:
             with self._snakemake(layout, [target]) as process:
@@ -73,9 +71,8 @@ class Launch:
     def pending(self) -> list[str]:
         """The message of each job that would run."""
         layout = Layout(validate(self.settings))
-        with self._snakemake(
-            layout, ["all", "--dry-run"], **_PIPES | {"stderr": subprocess.STDOUT}
-        ) as process:
+        pipes = _PIPES | {"stderr": subprocess.STDOUT}
+        with self._snakemake(layout, ["all", "--dry-run"], **pipes) as process:
             lines = list(process.stdout or ())
         if process.returncode:
             raise RetrellisError(_explain_failure(lines, layout, time.time()))
@@ -99,12 +96,8 @@ class Launch:
         """It stops when its end of a pipe closes, so it cannot outlive this process."""
         folder, (watched, held) = workflow_folder(), os.pipe()
         command = [sys.executable, "-P", "-m", "snakemake", *arguments]
-        command += [
-            "--snakefile",
-            str(folder / "Snakefile"),
-            "--workflow-profile",
-            str(folder / "profiles/default"),
-        ]
+        command += ["--snakefile", str(folder / "Snakefile")]
+        command += ["--workflow-profile", str(folder / "profiles/default")]
         command += self._placement(folder / "profiles")
         is_interrupted = False
 
@@ -134,23 +127,18 @@ class Launch:
 def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Sequence[str]]:
     """Jobs speak on standard output. Returns whether any did, and Snakemake's last lines."""
     assert process.stdout is not None and process.stderr is not None
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TimeElapsedColumn(),
-    )
-    reports, chatter = list[str](), deque[str](maxlen=_LINES_KEPT)
+    description = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), description, BarColumn(), TimeElapsedColumn()
+    has_reported, chatter = threading.Event(), deque[str](maxlen=_LINES_KEPT)
     messages: dict[str, str] = {}  # by job
 
     def relay(lines: Iterable[str]) -> None:
         for line in lines:
             console.print(line.rstrip("\n"))
-            reports[:] = [line]
+            has_reported.set()
 
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as display:
+    display = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with display:
         relaying = threading.Thread(target=relay, args=[process.stdout])
         relaying.start()
         task = display.add_task("Reading the corpus", total=None)
@@ -164,7 +152,7 @@ def _follow(process: subprocess.Popen[str], console: Console) -> tuple[bool, Seq
             elif steps := _STEPS.match(line):
                 display.update(task, completed=int(steps[1]), total=int(steps[2]))
         relaying.join()
-    return bool(reports), chatter
+    return has_reported.is_set(), chatter
 
 
 def _explain_failure(chatter: Sequence[str], layout: Layout, started: float) -> str:

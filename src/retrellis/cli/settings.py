@@ -12,21 +12,8 @@ from retrellis.experiment.settings.validation import ALIASES
 from retrellis.files import read_text
 
 # These are text as typed, where YAML would read 1:30 as 90, or {exp}/{name} as a broken mapping.
-_TEXT = {
-    "train_list",
-    "test_list",
-    "mname",
-    "miname",
-    "log",
-    "exp",
-    "silence_phone",
-    "labels_tier",
-    "unwind",
-    "suffix",
-    "silence_label",
-    "remote_env_script",
-    "ssh_command",
-}
+_TEXT = {key for key, field in Config.model_fields.items() if field.annotation in (str, str | None)}
+_NAMES = {"special_phones", "tiers"}  # likewise # and *, unless they are given as a list
 
 
 def gather_settings(
@@ -47,9 +34,8 @@ def gather_settings(
 
 def _read_config(path: Path) -> dict[str, Any]:
     if path.is_dir():
-        raise RetrellisError(
-            f"{path} is a folder, not a config file; did you mean --corpus {path}?"
-        )
+        advice = f"did you mean --corpus {path}?"
+        raise RetrellisError(f"{path} is a folder, not a config file; {advice}")
     text = read_text(path)
     try:
         settings = yaml.safe_load(text)
@@ -67,8 +53,11 @@ def _parse_assignment(text: str) -> tuple[list[str], Any]:
     key, equals, value = text.partition("=")
     if not equals or not key:
         raise RetrellisError(f"--set takes KEY=VALUE, not {text!r}")
-    if value != "null" and ALIASES.get(key, key) in _TEXT | PATH_SETTINGS:
-        return [key], value
+    name = key.replace("-", "_")
+    name = ALIASES.get(name, name)
+    is_text = name in _TEXT | PATH_SETTINGS or (name in _NAMES and not value.startswith("["))
+    if is_text and value != "null":
+        return [name], value
     try:
         return key.split("."), yaml.safe_load(value)
     except (yaml.YAMLError, ValueError):

@@ -45,9 +45,8 @@ def demo_settings(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Refused where the demo would replace the results of another corpus."""
     folder = workflow_folder()
     settings: dict[str, Any] = yaml.safe_load((folder / "config/config.yaml").read_bytes())
-    settings |= {key: str(folder / settings[key]) for key in ("corpus", "lexicon")} | dict(
-        overrides
-    )
+    settings |= {key: str(folder / settings[key]) for key in ("corpus", "lexicon")}
+    settings |= overrides
     config = validate(settings)
     with suppress(FileNotFoundError):
         earlier = json.loads(Layout(config).plan.read_bytes())["config"]["corpus"]
@@ -95,9 +94,8 @@ class Experiment:
             lambda: not self._draft or workflow.non_local_exec,
             lambda name: workflow.resource_settings._parsed_default_resources.get(name),
         )
-        self._uses_conda = any(
-            one.name == "CONDA" for one in workflow.deployment_settings.deployment_method
-        )
+        methods = workflow.deployment_settings.deployment_method
+        self._uses_conda = any(one.name == "CONDA" for one in methods)
         if is_module and self._draft:
             self._join_handlers()
 
@@ -105,9 +103,9 @@ class Experiment:
         """A rule's shell command. Snakemake's `script:` cannot start a Python below a space."""
         python = "python" if self._uses_conda else submission.EXECUTABLE
         words = [python, "-P", workflow_folder() / "scripts" / script, self.layout.plan]
-        variables = ONE_THREAD_EACH | (
-            {"PYTHONPATH": str(self.layout.library)} if self._uses_conda else {}
-        )
+        variables = dict(ONE_THREAD_EACH)
+        if self._uses_conda:
+            variables["PYTHONPATH"] = str(self.layout.library)
         assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
         start = " ".join([*assignments, shlex.join(map(str, words))])
         if self._workflow.remote_exec and "SLURM_JOB_ID" in os.environ:
@@ -149,15 +147,12 @@ class Experiment:
         """Say how it ended, unless only an earlier target, such as `check`, was asked for."""
         if self._relay:
             self._relay.catch_up()
-        with suppress(FileNotFoundError):
-            made = (
-                self.layout.published,
-                self.layout.results / SUMMARY,
-                self.layout.results / REPORT,
-            )
+        layout = self.layout
+        made = (layout.published, layout.results / SUMMARY, layout.results / REPORT)
+        with exit_on_error(), suppress(FileNotFoundError):
             if all(path.stat().st_mtime >= self.stamps["export"].stat().st_mtime for path in made):
                 tidying.after_run(self.plan)
-                self._announce(closing_lines(self.layout))
+                self._announce(closing_lines(layout))
 
     def fail(self) -> None:
         if causes := failures(self.layout):

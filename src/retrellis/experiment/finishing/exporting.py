@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 
 import pandas as pd
 
+from retrellis.alignment.trust import Verdict
 from retrellis.experiment.finishing.outcome import in_order
+from retrellis.experiment.finishing.publishing import final_units
 from retrellis.experiment.planning.lineage import SUMMARY_VERSION, read_summary
 from retrellis.experiment.planning.plan import FINDINGS
 from retrellis.experiment.planning.provenance import format_config
@@ -26,21 +28,14 @@ from retrellis.experiment.settings.result_names import (
     UTTERANCES,
     VERDICTS,
 )
-from retrellis.files import copy_file, digest_file, replacing, write_json, write_text
+from retrellis.files import copy_file, digest_bytes, digest_file, replacing, write_json, write_text
 from retrellis.formats.phoneset import write_phoneset
 from retrellis.formats.table import as_text, write_table
 
 _COLUMNS = ("utterance", "speaker", "tier", "start", "end", "label", "confidence", "recording")
 _VERDICT_COLUMNS = (
-    "utterance",
-    "speaker",
-    "verdict",
-    "doubt",
-    "reason",
-    "start",
-    "end",
-    "recording",
-)
+    "utterance", "speaker", "verdict", "doubt", "reason", "start", "end", "recording",
+)  # fmt: skip
 _ROWS_AT_ONCE = 100_000
 
 
@@ -96,7 +91,9 @@ def _write_utterances(path: Path, dataset: Dataset) -> None:
 
 
 def store_config(job: Job) -> None:
-    write_text(job.layout.results / CONFIG, format_config(job.plan))
+    units = final_units(Dataset(job.plan)) if job.plan.receives_units else None
+    text = format_config(job.plan, units and digest_bytes(units.encode()))
+    write_text(job.layout.results / CONFIG, text)
 
 
 def _write_recognised(job: Job) -> list[object]:
@@ -104,8 +101,9 @@ def _write_recognised(job: Job) -> list[object]:
     paths = map(job.layout.recognition, job.config.recognised_majors())
     outcomes = [json.loads(path.read_bytes()) for path in paths]
     (job.layout.results / RECOGNISED).unlink(missing_ok=True)
-    for last in outcomes[-1:]:
-        write_text(job.layout.results / RECOGNISED, "".join(f"{line}\n" for line in last["lines"]))
+    if outcomes:
+        text = "".join(f"{line}\n" for line in outcomes[-1]["lines"])
+        write_text(job.layout.results / RECOGNISED, text)
     return [one["figures"] for one in outcomes]
 
 
@@ -116,13 +114,10 @@ def _write_alignments(job: Job, dataset: Dataset) -> int:
     def rows() -> Iterator[tuple[object, ...]]:
         for one in in_order(dataset, job.config.last_iteration()):
             verdicts.append((one.verdict, one.item.id, one.item.speaker, one.recording))
-            names, recording = (
-                (as_text(one.item.id), as_text(one.item.speaker)),
-                as_text(one.recording),
-            )
+            id, speaker, recording = map(as_text, (one.item.id, one.item.speaker, one.recording))
             for tier, segments in (("words", one.tiers.words), ("phones", one.tiers.phones)):
                 for start, end, label, confidence in segments:
-                    yield *names, tier, start, end, as_text(label), confidence, recording
+                    yield id, speaker, tier, start, end, as_text(label), confidence, recording
 
     waiting = rows()
     with replacing(job.layout.results / TABLE) as stream:
@@ -130,18 +125,11 @@ def _write_alignments(job: Job, dataset: Dataset) -> int:
             table = pd.DataFrame(part, columns=_COLUMNS)
             table = table.round({"start": 7, "end": 7, "confidence": 3})
             table.to_csv(stream, sep="\t", index=False, header=not stream.tell())
-    ranked = (
-        (
-            id,
-            speaker,
-            own.name,
-            f"{own.doubt:.3f}",
-            own.reason,
-            f"{own.start:.3f}",
-            f"{own.end:.3f}",
-            recording,
-        )
-        for own, id, speaker, recording in sorted(verdicts, key=lambda one: -one[0].doubt)
-    )
-    write_table(job.layout.results / VERDICTS, _VERDICT_COLUMNS, ranked)
-    return sum(one[0].is_doubtful for one in verdicts)
+    verdicts.sort(key=lambda one: -one[0].doubt)
+    write_table(job.layout.results / VERDICTS, _VERDICT_COLUMNS, starmap(_verdict_row, verdicts))
+    return sum(verdict.is_doubtful for verdict, *_ in verdicts)
+
+
+def _verdict_row(verdict: Verdict, id: str, speaker: str, recording: str) -> list[str]:
+    doubt, start, end = (f"{one:.3f}" for one in (verdict.doubt, verdict.start, verdict.end))
+    return [id, speaker, verdict.name, doubt, verdict.reason, start, end, recording]

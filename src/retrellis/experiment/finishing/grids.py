@@ -45,10 +45,11 @@ def _original_tiers(one: Aligned) -> Iterator[Tier]:
     for tier in read_eaf(path):
         lanes: list[list[Interval]] = [[]]
         for interval in sorted(tier.intervals):
-            free = next(
-                (lane for lane in lanes if not lane or lane[-1].end <= interval.start), None
-            )
-            lanes.append([interval]) if free is None else free.append(interval)
+            free = (lane for lane in lanes if not lane or lane[-1].end <= interval.start)
+            if (lane := next(free, None)) is None:
+                lanes.append([interval])
+            else:
+                lane.append(interval)
         for number, lane in enumerate(lanes, 1):
             yield Tier(tier.name + f" {number}" * (number > 1), _in_turn(lane))
 
@@ -90,10 +91,10 @@ def _within(tier: Tier, duration: float) -> Tier:
         points = ((min(max(one.start, 0), duration), one.label) for one in tier.intervals)
         return Tier(tier.name, [Interval(time, time, label) for time, label in points], True)
     kept, end = list[Interval](), duration
-    for one in reversed(
-        [one for one in tier.intervals if one.label or 0 <= one.start < one.end <= duration]
-    ):
+    wanted = [one for one in tier.intervals if one.label or 0 <= one.start < one.end <= duration]
+    for one in reversed(wanted):
         stop = min(one.end, end)
         end = max(one.start if one.start < stop else stop - 1e-6, 0)
-        kept += [Interval(end, stop, one.label)] * (stop > end)
+        if stop > end:
+            kept.append(Interval(end, stop, one.label))
     return Tier(tier.name, kept[::-1])

@@ -35,12 +35,10 @@ def illustrate(
         shown = replace(span, start=span.start + start, stop=span.start + stop)
         samples = np.nan_to_num(reader.read(shown), posinf=0, neginf=0)
         caption = f"Spectrogram from 0 to {SAMPLE_RATE // 2000} kHz."
-        return replace(
-            picture, image=spectrogram(samples), caption=caption, mp3=encode_mp3(samples)
-        )
+        image, mp3 = spectrogram(samples), encode_mp3(samples)
+        return replace(picture, image=image, caption=caption, mp3=mp3)
     assert archive is not None
     [features] = read_archive(archive, [utterance], allow_commands=allow_commands)
     image = feature_image(features[slice(*part(len(features)))])
-    return replace(
-        picture, image=image, caption="The features, the first at the bottom; there is no audio."
-    )
+    caption = "The features, the first at the bottom; there is no audio."
+    return replace(picture, image=image, caption=caption)

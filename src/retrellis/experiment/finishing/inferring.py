@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from retrellis.alignment.aligner import Aligner
 from retrellis.alignment.model_file import load
 from retrellis.alignment.scoring import ScoreModel
 from retrellis.corpus.findings import Severity, describe, error
@@ -47,13 +48,8 @@ def check_set(job: Job) -> None:
         problem = f"without it, the later utterances would shift, since {options.format} has no ids"
         findings += [error("ids", id, problem) for id in rejected if id in census.frames]
     if len(rejected) == total or len(rejected) > job.config.max_rejected * total:
-        findings.append(
-            error(
-                "corpus",
-                name,
-                f"{len(rejected)} of its {total} inputs are left out; see max_rejected",
-            )
-        )
+        problem = f"{len(rejected)} of its {total} inputs are left out; see max_rejected"
+        findings.append(error("corpus", name, problem))
     if errors_among(findings):
         shown = describe((one for one in findings if one.severity != Severity.NOTE), MOST_SHOWN)
         raise RetrellisError("\n".join([*shown, f"The set {name!r} of infer cannot be scored."]))
@@ -67,10 +63,8 @@ def check_set(job: Job) -> None:
 
 def adapt_set(job: Job) -> None:
     """The maps of a set's speakers, once for all its shards."""
-    name, options = job.wildcards["name"], _options(job)
-    dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
-    path = job.layout.file(job.config.last_iteration(), MODEL)
-    model = ScoreModel(load(path, device=job.config.device, precision=options.precision), options)
+    name, dataset = job.wildcards["name"], _dataset(job)
+    model = ScoreModel(_load(job), _options(job))
     inputs = (
         (item.speaker, input)
         for group in speaker_groups(dataset, lambda _: True)
@@ -82,11 +76,9 @@ def adapt_set(job: Job) -> None:
 
 def infer_shard(job: Job) -> None:
     """The scores end to end as float32, and beside them where each utterance lies."""
-    name, shard, options = job.wildcards["name"], int(job.wildcards["shard"]), _options(job)
-    dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
-    path = job.layout.file(job.config.last_iteration(), MODEL)
-    aligner = load(path, device=job.config.device, precision=options.precision)
-    model = ScoreModel(aligner, options)
+    name, shard = job.wildcards["name"], int(job.wildcards["shard"])
+    dataset, aligner = _dataset(job), _load(job)
+    model = ScoreModel(aligner, _options(job))
     data, contents = job.layout.score_shard(name, shard, len(dataset.plan.shards))
     maps, places = read_maps(job.layout.set_maps(name), aligner), []
     with replacing(data) as stream:
@@ -98,14 +90,12 @@ def infer_shard(job: Job) -> None:
                 places.append([item.position, item.id, shard, stream.tell(), scored.num_frames])
                 for piece in scored.pieces:
                     stream.write(np.ascontiguousarray(piece).data)
-    write_json(
-        contents, {"columns": model.columns, "priors": model.priors.tolist(), "places": places}
-    )
+    priors = model.priors.tolist()
+    write_json(contents, {"columns": model.columns, "priors": priors, "places": places})
 
 
 def join_scores(job: Job) -> None:
-    name, format = job.wildcards["name"], _options(job).format
-    dataset = Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
+    name, format, dataset = job.wildcards["name"], _options(job).format, _dataset(job)
     count, folder = len(dataset.plan.shards), job.layout.posteriors / name
     shards = [job.layout.score_shard(name, shard, count) for shard in range(count)]
     contents = [json.loads(path.read_bytes()) for _, path in shards]
@@ -135,6 +125,16 @@ def _read(path: Path, offset: int, num_frames: int, width: int) -> Iterator[Matr
         for first in range(0, num_frames, _FRAMES_AT_ONCE):
             count = min(_FRAMES_AT_ONCE, num_frames - first)
             yield np.fromfile(stream, np.float32, count * width).reshape(count, width)
+
+
+def _dataset(job: Job) -> Dataset:
+    name = job.wildcards["name"]
+    return Dataset(job.plan.for_set(name), job.layout.set_dataset(name))
+
+
+def _load(job: Job) -> Aligner:
+    path = job.layout.file(job.config.last_iteration(), MODEL)
+    return load(path, device=job.config.device, precision=_options(job).precision)
 
 
 def _options(job: Job) -> Infer:

@@ -42,10 +42,8 @@ class Aligned(NamedTuple):
 def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
     """In the order of the blocks."""
     plan, spec = dataset.plan, dataset.spec
-    bundle, corrections = (
-        Bundle(plan.layout.file(iteration, ALIGNMENTS)),
-        Corrections(dataset, iteration),
-    )
+    bundle = Bundle(plan.layout.file(iteration, ALIGNMENTS))
+    corrections = Corrections(dataset, iteration)
     summary = read_summary(plan.layout.file(iteration, SUMMARY))
     for block in dataset.blocks:
         alignments, corrected = unpack_alignments(bundle.read(block)), corrections.of(block)
@@ -55,14 +53,8 @@ def aligned(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
             words = correction.words if correction else item.words or []
             tiers = make_tiers(alignment, words, spec, item.duration, corrections.symbols)
             tiers = correction.laid_over(tiers) if correction else tiers
-            yield _in_place(
-                Aligned(
-                    item,
-                    utterances[item.id],
-                    tiers,
-                    standard_for(item, summary).judge(alignment, words, spec),
-                )
-            )
+            verdict = standard_for(item, summary).judge(alignment, words, spec)
+            yield _in_place(Aligned(item, utterances[item.id], tiers, verdict))
 
 
 def in_order(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
@@ -73,9 +65,8 @@ def in_order(dataset: Dataset, iteration: Iteration) -> Iterator[Aligned]:
 
 def by_recording(dataset: Dataset, iteration: Iteration) -> Iterator[Sequence[Aligned]]:
     """Those that share a TextGrid, in the order of time."""
-    keyed = (
-        ((one.recording, one.start, one.item.position), one) for one in aligned(dataset, iteration)
-    )
+    found = aligned(dataset, iteration)
+    keyed = (((one.recording, one.start, one.item.position), one) for one in found)
     ordered = Spool(keyed, dataset.plan.layout.local_scratch).values()
     return (list(own) for _, own in groupby(ordered, lambda one: one.recording))
 

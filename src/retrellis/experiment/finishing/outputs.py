@@ -48,9 +48,12 @@ def _json(dataset: Dataset) -> Files:
                 "id": one.item.id,
                 "recording": one.recording,
                 "speaker": one.item.speaker,
+                "start": one.start,
+                "end": one.end,
+                "text": one.utterance.text,
+                "verdict": one.verdict.name,
+                "reason": one.verdict.reason,
             }
-            record |= {"start": one.start, "end": one.end, "text": one.utterance.text}
-            record |= {"verdict": one.verdict.name, "reason": one.verdict.reason}
             for tier in ("words", "phones"):
                 record[tier] = [
                     own._replace(confidence=round(own.confidence, 3))._asdict()
@@ -69,19 +72,10 @@ def _lhotse(dataset: Dataset) -> Files:
         for one in _final(dataset):
             span = one.utterance.source
             assert isinstance(span, AudioSpan)
-            name, offset = (
-                span.recording or one.item.id,
-                0 if one.item.place else span.start / span.sample_rate,
-            )
+            name = span.recording or one.item.id
+            offset = 0 if one.item.place else span.start / span.sample_rate
             if name not in recordings:
-                info, source = (
-                    probe(span.path, span.command),
-                    span.command or str(Path(span.path).absolute()),
-                )
-                sizes = info.sample_rate, info.num_samples, info.num_channels
-                recordings[name] = lhotse.recording_entry(
-                    name, source, *sizes, is_command=bool(span.command)
-                )
+                recordings[name] = _lhotse_recording(name, span)
             words, phones = (
                 [
                     lhotse.AlignmentItem(label, offset + start, end - start, round(score, 3))
@@ -90,6 +84,7 @@ def _lhotse(dataset: Dataset) -> Files:
                 for tier in one.tiers[:2]
             )
             channels = recordings[name]["channel_ids"]
+            is_mixed = span.channel is None and len(channels) > 1
             entry = lhotse.supervision_entry(
                 one.item.id,
                 name,
@@ -99,17 +94,22 @@ def _lhotse(dataset: Dataset) -> Files:
                 speaker=one.item.speaker,
                 words=words,
                 phones=phones,
-                channel=channels
-                if span.channel is None and len(channels) > 1
-                else span.channel or 0,
+                channel=channels if is_mixed else span.channel or 0,
             )
-            yield json.dumps(entry, ensure_ascii=False) + "\n"
+            yield _json_line(entry)
 
     yield "lhotse/supervisions.jsonl", supervisions()
-    yield (
-        "lhotse/recordings.jsonl",
-        (json.dumps(one, ensure_ascii=False) + "\n" for one in recordings.values()),
-    )
+    yield "lhotse/recordings.jsonl", map(_json_line, recordings.values())
+
+
+def _lhotse_recording(name: str, span: AudioSpan) -> dict[str, Any]:
+    info, source = probe(span.path, span.command), span.command or str(Path(span.path).absolute())
+    sizes = info.sample_rate, info.num_samples, info.num_channels
+    return lhotse.recording_entry(name, source, *sizes, is_command=bool(span.command))
+
+
+def _json_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) + "\n"
 
 
 def frame_durations(one: Aligned, options: Durations) -> tuple[list[str], list[int], int]:
@@ -132,9 +132,8 @@ def frame_durations(one: Aligned, options: Durations) -> tuple[list[str], list[i
         times.append(start)
         reached = end
     middle = 0.5 * (options.frames == "centred")  # frame i then lies around sample i * hop
-    edges = np.clip(
-        np.rint((np.array(times) - one.start) * rate / options.hop + middle), 0, total
-    ).astype(int)
+    exact = (np.array(times) - one.start) * rate / options.hop + middle
+    edges = np.rint(exact).clip(0, total).astype(int)
     edges[0], edges[-1] = 0, total
     least = np.cumsum([0, *map(bool, labels[:-1])])  # a phone keeps a frame, if there are enough
     if least[-1] <= total:
@@ -149,24 +148,15 @@ def frame_durations(one: Aligned, options: Durations) -> tuple[list[str], list[i
 
 def _durations(dataset: Dataset) -> Files:
     spec, config = dataset.spec, dataset.plan.config
-    silence = config.silence_label or (
-        "sil" if spec.silence is None else spec.phoneset[spec.silence]
-    )
+    usual = "sil" if spec.silence is None else spec.phoneset[spec.silence]
+    silence = config.silence_label or usual
 
     def lines() -> Iterator[str]:
         yield format_rows([("utterance", "frames", "phones", "durations")])
         for one in _final(dataset):
             labels, sizes, total = frame_durations(one, config.durations)
-            yield format_rows(
-                [
-                    (
-                        one.item.id,
-                        str(total),
-                        " ".join(own or silence for own in labels),
-                        " ".join(map(str, sizes)),
-                    )
-                ]
-            )
+            phones = " ".join(label or silence for label in labels)
+            yield format_rows([(one.item.id, str(total), phones, " ".join(map(str, sizes)))])
 
     yield "durations.tsv", lines()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from retrellis.alignment.model_file import load_tying
+from retrellis.alignment.record import Alignment
 from retrellis.corpus.lexicon_files import format_unknown_words
 from retrellis.corpus.utterance import AudioSpan
 from retrellis.experiment.finishing import grids
@@ -23,12 +24,13 @@ from retrellis.experiment.running.job import Job
 from retrellis.experiment.settings.naming import ALIGNMENTS, MODEL
 from retrellis.experiment.settings.result_names import (
     FEATURES,
+    MORE_UNKNOWN_WORDS,
     TEXTGRIDS,
     UNITS,
     UNKNOWN_WORDS,
     labels_name,
 )
-from retrellis.files import digest_bytes, write_json, write_text
+from retrellis.files import digest_bytes, digest_file, read_words, write_json, write_text
 from retrellis.formats.batch import LabelBatch
 from retrellis.formats.eaf import add_tiers
 from retrellis.formats.label_folders import utterance_path
@@ -38,12 +40,20 @@ from retrellis.formats.pfile import PfileWriter
 from retrellis.formats.spraak.segmentation import format_seg
 from retrellis.formats.symbols import SymbolTable
 from retrellis.formats.textgrid import format_textgrid
+from retrellis.inference.batcher import Matrix
 
 
 def publish(job: Job) -> None:
     with Publisher(job.layout.ledger) as publisher:
         _Publication(job, publisher).write()
     write_json(job.layout.published, {"written": list(publisher.written), "kept": publisher.kept})
+
+
+def final_units(dataset: Dataset) -> str | None:
+    """The last model's, as a `.cd` file; None if they have no context and nobody asks for them."""
+    config, layout = dataset.plan.config, dataset.plan.layout
+    tying = load_tying(layout.file(config.last_iteration(), MODEL), dataset.spec)
+    return format_units(tying, dataset.spec.phoneset) if tying.has_context or config.ph_cd else None
 
 
 class _Publication:
@@ -58,13 +68,13 @@ class _Publication:
         self._unknown_words()
         self._units()
         for format in sorted(set(self._config.export_labels) - {"ilab"}):
-            self._states() if format == "seg" else self._labels(format)
-        for name, parts in (
-            file
-            for one in sorted(set(self._config.outputs))
-            for file in OUTPUTS[one](self._dataset)
-        ):
-            self._text(self._results / name, parts)
+            if format == "seg":
+                self._states()
+            else:
+                self._labels(format)
+        for output in sorted(set(self._config.outputs)):
+            for name, parts in OUTPUTS[output](self._dataset):
+                self._text(self._results / name, parts)
         if self._config.export_features:
             self._features()
 
@@ -79,79 +89,62 @@ class _Publication:
             place, source = recording[0].item.place, recording[0].utterance.source
             if place and place.transcript and place.transcript.lower().endswith(".eaf"):
                 assert isinstance(source, AudioSpan)
-                url = os.path.relpath(
-                    source.path,
-                    (self._job.destination or self._results / TEXTGRIDS)
-                    / Path(place.recording).parent,
-                )
+                root = self._job.destination or self._results / TEXTGRIDS
+                url = os.path.relpath(source.path, root / Path(place.recording).parent)
                 tiers = list(grids.our_tiers(recording, self._config))
+                eaf = add_tiers(Path(place.transcript).read_bytes(), tiers, audio_url=url)
                 with self._publisher.open(path.with_suffix(".eaf")) as stream:
-                    stream.write(
-                        add_tiers(Path(place.transcript).read_bytes(), tiers, audio_url=url)
-                    )
+                    stream.write(eaf)
 
     def _unknown_words(self) -> None:
         """Once the user gives this file back, it is theirs."""
-        path, given, lexicon = (
-            self._results / UNKNOWN_WORDS,
-            self._config.extra_lexicon,
-            self._dataset.lexicon,
-        )
+        path, given = self._results / UNKNOWN_WORDS, self._config.extra_lexicon
+        lexicon = self._dataset.lexicon
         if given is not None and given.resolve() == path.resolve():
             self._publisher.disown(UNKNOWN_WORDS)
-            path = path.with_stem(f"more_{path.stem}")
+            path = path.with_name(MORE_UNKNOWN_WORDS)
         if lexicon is not None and (counts := self._dataset.overview.unknown_words):
             self._text(path, [format_unknown_words(counts, lexicon)])
 
     def _units(self) -> None:
-        spec, wanted = self._dataset.spec, self._config.ph_cd
-        tying = load_tying(self._job.layout.file(self._last, MODEL), spec)
-        if tying.has_context or wanted:
-            text = format_units(tying, spec.phoneset)
-            self._text(self._results / UNITS, [text])
-            if wanted is not None and "ph_cd" not in self._job.plan.source.digests:
-                with self._job.layout.received_units.open(
-                    "a"
-                ) as record:  # first, in case of a crash
-                    record.write(digest_bytes(text.encode()) + "\n")
-                write_text(wanted, text)
+        if (text := final_units(self._dataset)) is None:
+            return
+        self._text(self._results / UNITS, [text])
+        path, record = self._config.ph_cd, self._job.layout.received_units
+        if path is None or not self._job.plan.receives_units:
+            return
+        # It may be that of the experiment which this one repeats, or have been edited since.
+        if not path.exists() or digest_file(path) in read_words(record):
+            with record.open("a") as stream:  # first, in case of a crash
+                stream.write(digest_bytes(text.encode()) + "\n")
+            write_text(path, text)
 
     def _states(self) -> None:
-        spec, size = self._dataset.spec, self._dataset.spec.states_per_phone
+        layout, clock = self._job.layout, self._dataset.spec.clock
+        found = aligned_items(self._dataset, layout.file(self._last, ALIGNMENTS))
+        numbered = ((item.position, (item.id, self._state_runs(one))) for item, one in found)
+        ordered = Spool(numbered, layout.local_scratch).values()
+        text = format_seg(ordered, float(clock.frames_to_seconds(1)))
+        self._text(self._results / labels_name("seg"), [text])
 
-        def utterances() -> Iterator[tuple[int, tuple[str, list[tuple[str, int, int]]]]]:
-            for item, one in aligned_items(
-                self._dataset, self._job.layout.file(self._last, ALIGNMENTS)
-            ):
-                states = one.by_frame(
-                    np.arange(len(one.phones) * size).reshape(-1, size), spec.clock
-                )
-                present, firsts, lengths = np.unique(states, return_index=True, return_counts=True)
-                numbers = present - np.maximum.accumulate(
-                    np.where(np.diff(present // size, prepend=-1), present, 0)
-                )
-                labels = (
-                    f"{self._symbols[phone]}#{n}"
-                    for phone, n in zip(one.phones[present // size], numbers, strict=True)
-                )
-                yield (
-                    item.position,
-                    (item.id, list(zip(labels, firsts.tolist(), lengths.tolist(), strict=True))),
-                )
-
-        ordered = Spool(utterances(), self._job.layout.local_scratch).values()
-        self._text(
-            self._results / labels_name("seg"),
-            [format_seg(ordered, float(spec.clock.frames_to_seconds(1)))],
+    def _state_runs(self, alignment: Alignment) -> list[tuple[str, int, int]]:
+        """The name, first frame and length of each. A phone's first to have a frame is its #0."""
+        size, clock = self._dataset.spec.states_per_phone, self._dataset.spec.clock
+        states = alignment.by_frame(
+            np.arange(len(alignment.phones) * size).reshape(-1, size), clock
         )
+        present, firsts, lengths = np.unique(states, return_index=True, return_counts=True)
+        begins_phone = np.diff(present // size, prepend=-1) != 0
+        numbers = present - np.maximum.accumulate(np.where(begins_phone, present, 0))
+        phones = alignment.phones[present // size]
+        names = (f"{self._symbols[phone]}#{n}" for phone, n in zip(phones, numbers, strict=True))
+        return list(zip(names, firsts.tolist(), lengths.tolist(), strict=True))
 
     def _labels(self, format: str) -> None:
         entry, path = FORMATS[format], self._results / labels_name(format)
         assert entry.write is not None
-        rate = self._config.labels_sample_rate
-        settings = LabelSettings(
-            SymbolTable(self._symbols), self._dataset.spec.clock, sample_rate=rate
-        )
+        clock, rate = self._dataset.spec.clock, self._config.labels_sample_rate
+        settings = LabelSettings(SymbolTable(self._symbols), clock, sample_rate=rate)
         labels = frame_labels(self._job, self._dataset, self._last).values()
         batches = (LabelBatch.from_runs([one.runs], [str(one.id)]) for one in labels)
         if Trait.ONE_PER_FILE not in entry.traits:
@@ -159,24 +152,23 @@ class _Publication:
                 entry.write(stream, batches, settings)
             return
         for batch in batches:
-            with self._publisher.open(
-                utterance_path(path, batch.name(0, 0), entry.suffixes[0])
-            ) as stream:
+            file = utterance_path(path, batch.name(0, 0), entry.suffixes[0])
+            with self._publisher.open(file) as stream:
                 entry.write(stream, [batch], settings)
 
     def _features(self) -> None:
         dataset, preproc = self._dataset, self._config.preproc
-        by_block = (
-            (item.position, preproc.view(features))
-            for block in dataset.blocks
-            for items in [dataset.items(block)]
-            for item, features in zip(
-                items, read_features(dataset.plan, block, [item.row for item in items]), strict=True
-            )
-        )
+
+        def by_block() -> Iterator[tuple[int, Matrix]]:
+            for block in dataset.blocks:
+                items = dataset.items(block)
+                matrices = read_features(dataset.plan, block, [item.row for item in items])
+                for item, features in zip(items, matrices, strict=True):
+                    yield item.position, preproc.view(features)
+
         with (
             self._publisher.open(self._results / FEATURES) as stream,
             PfileWriter(stream, len(dataset.spec.projection)) as writer,
         ):
-            for features in Spool(by_block, self._job.layout.local_scratch).values():
+            for features in Spool(by_block(), self._job.layout.local_scratch).values():
                 writer.write(features)

@@ -99,10 +99,8 @@ class Reference:
                 name_of[item.id] = name
         if not homes:
             return None
-        subset, corrections = (
-            _Subset(self._dataset, homes),
-            Corrections(self._dataset, config.last_iteration()),
-        )
+        subset = _Subset(self._dataset, homes)
+        corrections = Corrections(self._dataset, config.last_iteration())
         corrected = {id for block in subset.blocks for id in corrections.of(block)} & name_of.keys()
         left_out = set() if len(corrected) == len(homes) else corrected
 
@@ -164,5 +162,6 @@ def write_agreement(path: Path, scores: Scores) -> None:
     lines = [format_rows([("iteration", "tier", "class", *FIGURE_HEADINGS)])]
     for iteration, tiers in scores.iterations.items():
         lines += (line((iteration, tier, "all"), own) for tier, own in tiers.items())
-    lines += (line((iteration, "phones", name), own) for name, own in scores.classes.items())
+    last = list(scores.iterations)[-1]
+    lines += (line((last, "phones", name), own) for name, own in scores.classes.items())
     write_text(path, "".join(lines))

@@ -82,19 +82,16 @@ def _illustrated(
     job: Job, chosen: list[tuple[Picture, Utterance]], local: Callable[[str], str]
 ) -> list[Picture]:
     """A recording's parts are read in the order of time, so that a long MP3 is decoded once."""
-    recordings = defaultdict[str, list[tuple[Picture, Utterance]]](list)
+    archive, recordings = job.plan.archive, defaultdict[str, list[tuple[Picture, Utterance]]](list)
     for picture, one in sorted(chosen, key=lambda one: one[0].start):
-        recordings[one.source.digest if isinstance(one.source, AudioSpan) else ""].append(
-            (picture, one)
-        )
+        digest = one.source.digest if isinstance(one.source, AudioSpan) else ""
+        recordings[digest].append((picture, one))
 
     def finish(parts: list[tuple[Picture, Utterance]]) -> list[Picture]:
         reader, allowed, done = AudioReader(SAMPLE_RATE), job.config.allow_commands, []
         for picture, one in parts:
             try:
-                done.append(
-                    illustrate(picture, one, reader, job.plan.archive, allow_commands=allowed)
-                )
+                done.append(illustrate(picture, one, reader, archive, allow_commands=allowed))
             except (RetrellisError, OSError) as cause:
                 caption = f"Its file can no longer be shown: {local(explain(cause))}."
                 done.append(replace(picture, caption=caption))
@@ -112,12 +109,11 @@ def _unknown_words(dataset: Dataset) -> list[UnknownWord]:
     totals, spellings = Counter[str](), dict[str, str]()
     for word, count in Counter(dataset.overview.unknown_words).most_common():
         totals[spellings.setdefault(lookup_key(word), word)] += count
-    return [
-        UnknownWord(
-            word, count, " | ".join(" ".join(own) for own, _ in lexicon.pronounce(word)) or GARBAGE
-        )
-        for word, count in totals.most_common()
-    ]
+
+    def guess(word: str) -> str:
+        return " | ".join(" ".join(phones) for phones, _ in lexicon.pronounce(word)) or GARBAGE
+
+    return [UnknownWord(word, count, guess(word)) for word, count in totals.most_common()]
 
 
 def _without_folders(config: Config) -> Callable[[str], str]:

@@ -6,12 +6,18 @@ from pathlib import Path
 
 from retrellis.errors import FormatError
 from retrellis.experiment.settings.naming import SUMMARY
-from retrellis.experiment.settings.result_names import TABLE
+from retrellis.experiment.settings.result_names import TABLE, UTTERANCES
+from retrellis.files import read_text
 from retrellis.formats.table import from_text
 
 
 def is_results(folder: Path) -> bool:
     return (folder / TABLE).is_file() and (folder / SUMMARY).is_file()
+
+
+def read_ids(results: Path) -> list[str]:
+    """In the order of labels.ilab."""
+    return [line.partition("\t")[0] for line in read_text(results / UTTERANCES).split("\n") if line]
 
 
 def read_rows(path: Path, *columns: str) -> Iterator[list[str]]:

@@ -24,7 +24,7 @@ from retrellis.experiment.planning.plan import (
 from retrellis.experiment.planning.sharding import choose_shards
 from retrellis.experiment.settings.config import DEFAULT_FRAME_SHIFT, Config
 from retrellis.experiment.settings.inputs import CORPUS_SET, Inputs
-from retrellis.files import digest_value, read_text, write_text
+from retrellis.files import digest_value, read_text, read_words, write_text
 from retrellis.formats.bundle import write_bundle
 from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.model_header import read_header
@@ -41,15 +41,15 @@ _BY_CONTENT = (
     "ivectors",
     "online_ivectors",
 )
-_READ_LATER = ("corrections", "questions", "language_model", "reference", "phone_map")
+_ANNOTATIONS = ("corrections", "reference")
+_READ_LATER = (*_ANNOTATIONS, "questions", "language_model", "phone_map")
 
 
 class Draft:
     def __init__(self, config: Config) -> None:
         layout = Layout(config)
-        self._cache = FileCache(
-            layout.file_cache, sorted(layout.work.parent.glob(f"*/{layout.file_cache.name}"))
-        )
+        every_cache = sorted(layout.work.parent.glob(f"*/{layout.file_cache.name}"))
+        self._cache = FileCache(layout.file_cache, every_cache)
         self._listings: dict[str, tuple[Listing, list[list[Utterance]]]] = {}
         saved = _saved_spec(config)
         wants_audio = bool(saved.preproc) if saved else "preproc" in config.model_fields_set
@@ -57,9 +57,8 @@ class Draft:
         if saved is not None and saved.preproc is not None:
             config = config.model_copy(update={"preproc": saved.preproc})
         if archive is not None and config.export_features:
-            raise RetrellisError(
-                f"export_features: the features are in {archive}; it is not copied"
-            )
+            problem = f"the features are in {archive}; it is not copied"
+            raise RetrellisError(f"export_features: {problem}")
         self._config = config
         self._has_front_end = bool(saved.preproc) if saved else archive is None
         self._clock = saved.clock if saved else _choose_clock(config, archive)
@@ -70,25 +69,7 @@ class Draft:
             own = feature_archive(inputs, wants_audio=self._has_front_end)
             sets[name] = self._source(name, inputs, own)
         source.digests |= self._spraak_digests(layout)
-        digests = {
-            key: digest_input(path, self._cache)
-            for key, path in config.input_files()
-            if key in _READ_LATER
-        }
-        if config.corrections is not None and config.corrections.is_file():  # its name may be an id
-            beside = sorted(
-                config.corrections.parent.glob(
-                    f"{glob.escape(config.corrections.stem)}.[wW][rR][dD]"
-                )
-            )
-            digests["corrections"] = digest_value(
-                [config.corrections.name, *map(self._cache.digest, [config.corrections, *beside])]
-            )
-        places = [one.place for one in self.utterances if one.place]
-        tiered = sorted({place.transcript for place in places if place.transcript})
-        digests["annotations"] = digest_value(
-            [digest_input(Path(one), self._cache) for one in tiered]
-        )
+        digests = self._later_digests()
         self._cache.save()
         self.plan = Plan(
             config=config,
@@ -105,15 +86,31 @@ class Draft:
         return self._listings[CORPUS_SET][0].utterances
 
     def _spraak_digests(self, layout: Layout) -> dict[str, str]:
-        """A `ph_cd` that this experiment wrote is no input of it."""
+        """A `ph_cd` is no input if this experiment wrote it, or the one that it repeats."""
         config, digests = self._config, {}
         if config.rules_file:
             digests["assimilation"] = digest_input(config.rules_file, self._cache)
         if config.ph_cd is not None and config.ph_cd.exists():
-            digest, record = digest_input(config.ph_cd, self._cache), layout.received_units
-            if not (record.exists() and digest in record.read_text().split()):
+            digest = digest_input(config.ph_cd, self._cache)
+            stored = (config.provenance or {}).get("received_units")
+            if digest != stored and digest not in read_words(layout.received_units):
                 digests["ph_cd"] = digest
         return digests
+
+    def _later_digests(self) -> dict[str, str]:
+        """Of the files that only later steps read."""
+        digests = {}
+        for key, path in self._config.input_files():
+            if key in _ANNOTATIONS and path.is_file():  # its name may be an id
+                words = sorted(path.parent.glob(f"{glob.escape(path.stem)}.[wW][rR][dD]"))
+                own = digest_input(path, self._cache, follow=suffix_of(path) == ".scp")
+                digests[key] = digest_value([path.name, own, *map(self._cache.digest, words)])
+            elif key in _READ_LATER:
+                digests[key] = digest_input(path, self._cache)
+        places = [one.place for one in self.utterances if one.place]
+        tiered = sorted({place.transcript for place in places if place.transcript})
+        own_tiers = [digest_input(Path(one), self._cache) for one in tiered]
+        return digests | {"annotations": digest_value(own_tiers)}
 
     def save(self) -> None:
         sources = {CORPUS_SET: self.plan.source} | self.plan.sets
@@ -135,20 +132,15 @@ class Draft:
         divide = blocks_by_hash if archive is None else blocks_in_order
         members = divide(utterances, [one.seconds(self._clock) for one in utterances])
         self._listings[name] = listing, members
+        seconds = [sum(one.seconds(self._clock) for one in block) for block in members]
         blocks = [
-            Block(
-                name=self._name(block, listing), seconds=sum(u.seconds(self._clock) for u in block)
-            )
-            for block in members
+            Block(name=self._name(block, listing), seconds=length)
+            for block, length in zip(members, seconds, strict=True)
         ]
+        transcripts = [[one.id, one.speaker, one.text, _where(one.place)] for one in utterances]
         digests = self._digest_files(inputs) | {
             "features": listing.archive_digest or digest_value([one.name for one in blocks]),
-            "transcripts": digest_value(
-                [
-                    [one.id, one.speaker, one.text, one.place and _where(one.place)]
-                    for one in utterances
-                ]
-            ),
+            "transcripts": digest_value(transcripts),
             "faults": digest_value(list(map(str, listing.findings))),
         }
         return Source(
@@ -157,7 +149,7 @@ class Draft:
             archive=archive,
             has_ids=listing.has_ids,
             blocks=blocks,
-            shards=choose_shards(config, members, [block.seconds for block in blocks]),
+            shards=choose_shards(config, members, seconds),
             is_local=bool(config.local_paths) and any(map(config.is_local, _files(utterances))),
             digests=digests,
         )
@@ -189,22 +181,17 @@ class Draft:
         return digests
 
 
-def _where(place: Place) -> list[object]:
-    return [place.recording, place.tier, place.start, place.end]
+def _where(place: Place | None) -> list[object] | None:
+    return None if place is None else [place.recording, place.tier, place.start, place.end]
 
 
 def _files(utterances: list[Utterance]) -> set[str]:
     """The files that hold them, and the words of the commands that give them."""
-    sources = (
-        one.source if isinstance(one.source, AudioSpan) else one.source.location
-        for one in utterances
-    )
-    return {
-        word
-        for one in sources
-        if one
-        for word in (one.command.split() if one.command else [one.path])
-    }
+    files = set[str]()
+    for one in utterances:
+        if home := one.source if isinstance(one.source, AudioSpan) else one.source.location:
+            files.update(home.command.split() if home.command else [home.path])
+    return files
 
 
 def _saved_spec(config: Config) -> Spec | None:
@@ -225,8 +212,7 @@ def _choose_clock(config: Config, archive: Path | None) -> Clock:
     if config.frame_shift is not None or archive.name != "feats.scp" or not noted.is_file():
         return Clock.from_shift(config.frame_shift or DEFAULT_FRAME_SHIFT)
     try:
-        return _choose_clock(
-            Config.model_validate({"frame_shift": read_text(noted).strip()}), archive
-        )
+        checked = Config.model_validate({"frame_shift": read_text(noted).strip()})
+        return _choose_clock(checked, archive)
     except ValidationError:
         raise FormatError(noted, None, "it must hold the seconds between frames") from None

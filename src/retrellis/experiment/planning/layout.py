@@ -31,9 +31,8 @@ class Layout:
         self.received_units = self.results / ".received"  # digests of what ph_cd has received
 
         self.local_scratch = config.basedir / config.ldir if config.ldir else self.work
-        self.shared_scratch = (
-            config.basedir / config.sdir / config.exp if config.sdir else self.work
-        )
+        shared = config.sdir or naming.WORK_FOLDER
+        self.shared_scratch = config.basedir / shared / config.exp
         self.progress = config.metadir / config.exp if config.metadir else self.work
         self.logs = self.progress / "logs"
         self.benchmarks = self.progress / "benchmarks"

@@ -27,8 +27,12 @@ def inputs_step(plan: Plan, phoneset: tuple[str, ...]) -> dict[str, Any]:
 
 
 def read_summary(path: Path) -> dict[str, Any]:
-    summary: dict[str, Any] = json.loads(path.read_bytes())
-    refuse_newer(path, summary["version"], SUMMARY_VERSION)
+    try:
+        summary: dict[str, Any] = json.loads(path.read_bytes())
+        refuse_newer(path, summary["version"], SUMMARY_VERSION)
+    except (ValueError, KeyError, TypeError):
+        problem = "it is not as retrellis wrote it; delete it, and run the experiment again"
+        raise FormatError(path, None, problem) from None
     return summary
 
 
@@ -41,11 +45,11 @@ def find_lineage(path: Path, folder: Path | None = None) -> Lineage:
         *steps, last = read_header(path)["lineage"]
         return [*steps, last | {"model": digest}]
     for candidate in _summaries(path, folder):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            summary = read_summary(candidate)
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):  # it is not ours
+            files = json.loads(candidate.read_bytes())["files"].values()
             published = read_ledger(candidate.with_name(LEDGER)).values()
-            if digest in summary["files"].values() or any(digest in one for one in published):
-                return list(summary["lineage"])
+            if digest in files or any(digest in one for one in published):
+                return list(read_summary(candidate)["lineage"])
     place = f"below {folder}" if folder else "beside it; for a copy, give the results with --search"
     raise RetrellisError(
         f"{path} has the digest {digest}, which no {SUMMARY} records {place}. "

@@ -77,6 +77,11 @@ class Plan(BaseModel):
     def shards(self) -> list[list[int]]:
         return self.source.shards
 
+    @property
+    def receives_units(self) -> bool:
+        """Whether `ph_cd` is to be written, and not read."""
+        return self.config.ph_cd is not None and "ph_cd" not in self.source.digests
+
     @cached_property
     def computed_blocks(self) -> dict[str, Block]:
         """By name, those whose features come from audio."""
@@ -85,11 +90,8 @@ class Plan(BaseModel):
 
     @cached_property
     def feature_groups(self) -> dict[str, list[Block]]:
-        return {
-            name: group
-            for one in (self.source, *self.sets.values())
-            for name, group in one.groups.items()
-        }
+        sources = (self.source, *self.sets.values())
+        return {name: group for source in sources for name, group in source.groups.items()}
 
     def for_set(self, name: str) -> "Plan":
         return self.model_copy(update={"source": self.sets[name]})
@@ -109,9 +111,8 @@ class Plan(BaseModel):
         return Bundle(self.layout.listing)
 
     def utterances(self, block: str, listing: Bundle | None = None) -> list[Utterance]:
-        return UTTERANCES.validate_json(
-            (listing or self._listing).read(f"{self.source.name}/{block}")
-        )
+        data = (listing or self._listing).read(f"{self.source.name}/{block}")
+        return UTTERANCES.validate_json(data)
 
     def listing_findings(self) -> list[Finding]:
         return FINDINGS.validate_json(self._listing.read(f"{self.source.name}/findings"))

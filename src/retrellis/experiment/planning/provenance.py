@@ -11,10 +11,11 @@ from typing import Any
 import yaml
 
 from retrellis.corpus.lists import is_file
-from retrellis.errors import refuse_newer
+from retrellis.errors import FormatError, refuse_newer
 from retrellis.experiment.planning.plan import Plan
 from retrellis.experiment.settings.config import Config
 from retrellis.experiment.settings.validation import SET_BY_MODEL
+from retrellis.files import read_text
 
 _VERSION = 1
 _PACKAGES = ("retrellis", "snakemake", "numpy", "numba", "torch", "soundfile", "soxr")
@@ -28,9 +29,8 @@ def _version(package: str) -> str | None:
 
 
 def _provenance(plan: Plan) -> dict[str, Any]:
-    inputs = {
-        key: one for key, one in (plan.source.digests | plan.digests).items() if key != "faults"
-    }
+    inputs = plan.source.digests | plan.digests
+    del inputs["faults"]  # their text holds paths
     versions = {"python": platform.python_version()} | {name: _version(name) for name in _PACKAGES}
     return {
         "format": _VERSION,
@@ -40,46 +40,49 @@ def _provenance(plan: Plan) -> dict[str, Any]:
     }
 
 
-def resolved_settings(plan: Plan) -> dict[str, Any]:
+def _plain(value: Any) -> Any:
+    """As YAML takes it, with absolute paths."""
+    if isinstance(value, dict):
+        return {key: _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(one) for one in value]
+    return str(value.absolute()) if isinstance(value, Path) else value
+
+
+def _resolved_settings(plan: Plan) -> dict[str, Any]:
     """With absolute paths, and without the settings that do not apply."""
-    config = plan.config
-    unused = {
-        key for key, value in config if value is None and Config.model_fields[key].default is None
-    }
+    config, fields = plan.config, Config.model_fields
+    unused = {key for key, value in config if value is None and fields[key].default is None}
     unused |= {"provenance"} | (SET_BY_MODEL if config.model else set())
     unused |= {"preproc"} if plan.archive else set()
-    unused |= set() if "ph_cd" in plan.source.digests else {"ph_cd"}
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(one) for key, one in value.items()}
-        if isinstance(value, list | tuple):
-            return [plain(one) for one in value]
-        return str(value.absolute()) if isinstance(value, Path) else value
-
-    settings: dict[str, Any] = plain(config.model_dump(exclude=unused))
-    settings |= {
-        key: str(getattr(config, key)) for key in {"ldir", "sdir"} - unused
-    }  # as basedir is
-    for key in ("train_list", "test_list"):
-        if is_file(settings.get(key, "")):
-            settings[key] = plain(Path(settings[key]))
-        elif key in settings:  # a range may name files
-            settings[key] = re.sub(
-                r"(?<=@)[^\s,;]+", lambda name: plain(Path(name[0])), settings[key]
-            )
-    if config.unwind and (rules := config.rules_file) and not re.search(r"[\s;]", plain(rules)):
-        settings["unwind"] = re.sub(
-            "(?<=assimilation=)[^;]*", lambda _: plain(rules), config.unwind
-        )
+    settings: dict[str, Any] = _plain(config.model_dump(exclude=unused))
+    for key in {"ldir", "sdir"} - unused:  # they stay relative to basedir
+        settings[key] = str(getattr(config, key))
+    for key in {"train_list", "test_list", "remote_env_script"} - unused:
+        if is_file(value := settings[key]):
+            settings[key] = _plain(Path(value))
+        elif key != "remote_env_script":  # a range may name files
+            settings[key] = re.sub(r"(?<=@)[^\s,;]+", lambda name: _plain(Path(name[0])), value)
+    rules = _plain(config.rules_file)
+    if config.unwind and rules and not re.search(r"[\s;]", rules):
+        settings["unwind"] = re.sub("(?<=assimilation=)[^;]*", lambda _: rules, config.unwind)
     return settings
 
 
-def format_config(plan: Plan) -> str:
-    settings = resolved_settings(plan) | {"provenance": _provenance(plan)}
-    return _HEADING + yaml.safe_dump(
-        settings, allow_unicode=True, sort_keys=False, default_flow_style=None
-    )
+def format_config(plan: Plan, received_units: str | None) -> str:
+    """`received_units` is the digest of what `ph_cd` receives, if it does."""
+    provenance = _provenance(plan) | ({"received_units": received_units} if received_units else {})
+    settings = _resolved_settings(plan) | {"provenance": provenance}
+    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, default_flow_style=None)
+    return _HEADING + text
+
+
+def read_stored_config(path: Path) -> dict[str, Any]:
+    """People edit it, to say where a corpus has moved."""
+    with suppress(yaml.YAMLError, ValueError):
+        if isinstance(settings := yaml.safe_load(read_text(path)), dict):
+            return settings
+    raise FormatError(path, None, "these are not an experiment's settings")
 
 
 def departures(plan: Plan) -> Iterator[str]:
@@ -91,6 +94,7 @@ def departures(plan: Plan) -> Iterator[str]:
     for name, was in old.get("versions", {}).items():
         if (now := new["versions"].get(name)) != was:
             yield f"note: the stored config was run with {name} {was}, and this is {now}"
-    for name, was in old.get("inputs", {}).items():
-        if new["inputs"].get(name) != was:
+    inputs = old.get("inputs", new["inputs"])
+    for name in inputs | new["inputs"]:
+        if new["inputs"].get(name) != inputs.get(name):
             yield f"note: the {name} are not those that the stored config was run with"

@@ -24,11 +24,8 @@ def choose_shards(
     if config.split_entries_func is None or not blocks:
         return even
     ends = np.cumsum([len(block) for block in blocks])
-    cuts = _ask(
-        config.split_entries_func,
-        [one for block in blocks for one in block],
-        config.shards or len(even),
-    )
+    entries = [one for block in blocks for one in block]
+    cuts = _ask(config.split_entries_func, entries, config.shards or len(even))
     homes = np.searchsorted(cuts, ends - np.diff(ends, prepend=0) / 2)  # by each block's middle
     return [np.flatnonzero(homes == shard).tolist() for shard in np.unique(homes)]
 
@@ -38,23 +35,19 @@ def _ask(name: str, entries: Sequence[Utterance], count: int) -> list[int]:
     module, _, function = name.rpartition(".")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corpus.cor")
-        path.write_text(
-            format_cor((one.id, (one.text or "").split(), one.speaker) for one in entries), "utf-8"
-        )
+        rows = ((one.id, (one.text or "").split(), one.speaker) for one in entries)
+        path.write_text(format_cor(rows), "utf-8")
         sys.path.append(str(Path.cwd()))
         try:
-            ranges = [
-                (int(a), int(b))
-                for a, b in getattr(import_module(module), function)(str(path), "corpus", count)
-            ]
+            split = getattr(import_module(module), function)
+            ranges = [(int(begin), int(end)) for begin, end in split(str(path), "corpus", count)]
         except Exception as cause:
             raise RetrellisError(f"split_entries_func: {name} failed: {cause!r}") from None
         finally:
             sys.path.pop()
     begins, ends = [begin for begin, _ in ranges], [end for _, end in ranges]
     if len(ranges) != count or [0, *ends] != [*begins, len(entries)] or ends != sorted(ends):
-        problem = f"{count} ranges that follow one another from 0 to {len(entries)}"
-        raise RetrellisError(
-            f"split_entries_func: {name} must give {problem}, but gave {ranges!r:.200}"
-        )
+        wanted = f"{count} ranges that follow one another from 0 to {len(entries)}"
+        problem = f"{name} must give {wanted}, but gave {ranges!r:.200}"
+        raise RetrellisError(f"split_entries_func: {problem}")
     return ends

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from retrellis.corpus.utterance import AudioSpan, Utterance
@@ -25,26 +26,19 @@ def describe_status(draft: Draft, pending: Sequence[str]) -> Iterator[str]:
         return
     try:
         folder = layout.finished if (layout.finished / layout.plan.name).exists() else layout.work
-        reasons = list(
-            _changes(
-                Plan.load(folder / layout.plan.name), Bundle(folder / layout.listing.name), draft
-            )
-        )
+        old, listing = Plan.load(folder / layout.plan.name), Bundle(folder / layout.listing.name)
+        reasons = list(_changes(old, listing, draft))
     except (OSError, ValueError, RetrellisError):
         reasons = ["it has not run yet"]
-    iterations = [str(one) for one in plan.config.minor_iterations()]
-    waiting = [
-        one for one in iterations if any(stage.startswith(f"Iteration {one}:") for stage in stages)
-    ]
+    reasons = reasons or ["the last run did not finish, or some of its files were deleted"]
     missing = sum(not layout.block_index(block).exists() for block in plan.computed_blocks)
-    done = ["the features"] * (not missing) + [
-        f"iteration {one}" for one in iterations if one not in waiting
-    ]
-    yield f"{layout.results} is not up to date, because:"
-    yield from (
-        f"  {one}"
-        for one in reasons or ["the last run did not finish, or some of its files were deleted"]
+    waiting = {stage.partition(":")[0] for stage in stages}
+    iterations = (
+        one for one in plan.config.minor_iterations() if f"Iteration {one}" not in waiting
     )
+    done = ([] if missing else ["the features"]) + [f"iteration {one}" for one in iterations]
+    yield f"{layout.results} is not up to date, because:"
+    yield from (f"  {one}" for one in reasons)
     yield f"Done: {', '.join(done) or 'nothing'}"
     yield "Would run:"
     names = (_stage_name(stage, missing, len(plan.computed_blocks)) for stage in stages)
@@ -84,9 +78,7 @@ def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:
         yield "it was made by another version of retrellis"
         return
     before = [one for block in old.blocks for one in old.utterances(block.name, listing)]
-    yield from _corpus_changes(
-        {one.id: one for one in before}, {one.id: one for one in draft.utterances}
-    )
+    yield from _corpus_changes(before, draft.utterances)
     if old.source.digests["faults"] != new.source.digests["faults"]:
         yield "other inputs are left out"
     was, now = (plan.source.digests | plan.digests for plan in (old, new))
@@ -94,18 +86,11 @@ def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:
         yield "features: the content has changed"
     for key in sorted((was.keys() | now.keys()) - _OF_THE_CORPUS):
         if was.get(key) != now.get(key):
-            change = (
-                "the content has changed"
-                if key in was and key in now
-                else "it is new"
-                if key in now
-                else "it is no longer given"
-            )
-            yield f"{key.replace('annotations', 'tiers of the transcripts')}: {change}"
-    for name in (
-        name for name, own in new.sets.items() if name in old.sets and own is not new.source
-    ):
-        if old.sets[name].digests != new.sets[name].digests:
+            change = "the content has changed" if key in was else "it is new"
+            name = "tiers of the transcripts" if key == "annotations" else key
+            yield f"{name}: {change if key in now else 'it is no longer given'}"
+    for name, own in new.sets.items():
+        if name in old.sets and own is not new.source and old.sets[name].digests != own.digests:
             yield f"the set {name} has changed"
     ignored = PATH_SETTINGS | WITHOUT_EFFECT | {"train_list", "test_list"}
     was, now = (plan.config.model_dump(mode="json", exclude=ignored) for plan in (old, new))
@@ -114,22 +99,20 @@ def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:
         yield "{} was {}, and is {}".format(path, *shown)
 
 
-def _corpus_changes(old: Mapping[str, Utterance], new: Mapping[str, Utterance]) -> Iterator[str]:
+def _corpus_changes(before: Sequence[Utterance], after: Sequence[Utterance]) -> Iterator[str]:
     def sound(one: Utterance) -> object:
         return replace(one.source, path="") if isinstance(one.source, AudioSpan) else None
 
+    old, new = ({one.id: one for one in utterances} for utterances in (before, after))
     both = old.keys() & new.keys()
     yield from _some("recordings were added", new.keys() - both)
     yield from _some("recordings were removed", old.keys() - both)
-    yield from _some(
-        "recordings were replaced", [id for id in both if sound(old[id]) != sound(new[id])]
-    )
-    yield from _some(
-        "transcripts have changed", [id for id in both if old[id].text != new[id].text]
-    )
-    yield from _some(
-        "speakers have changed", [id for id in both if old[id].speaker != new[id].speaker]
-    )
+    for what, part in (
+        ("recordings were replaced", sound),
+        ("transcripts have changed", attrgetter("text")),
+        ("speakers have changed", attrgetter("speaker")),
+    ):
+        yield from _some(what, [id for id in both if part(old[id]) != part(new[id])])
 
 
 def _some(what: str, ids: Collection[str]) -> Iterator[str]:

@@ -72,21 +72,13 @@ class Census:
 
     def item(self, utterance: Utterance, position: int) -> Item:
         size, seconds = self.plan.num_samples(utterance), utterance.seconds(self.plan.clock)
-        return Item(
-            utterance.id,
-            position,
-            self.rows[utterance.id],
-            utterance.speaker,
-            size,
-            seconds,
-            place=utterance.place,
-        )
+        id, speaker, place = utterance.id, utterance.speaker, utterance.place
+        return Item(id, position, self.rows[id], speaker, size, seconds, place=place)
 
     def block_items(self, block: str, items: Mapping[str, Item]) -> BlockItems:
         own = [items[one.id] for one in self.plan.utterances(block) if one.id in items]
-        return BlockItems(
-            items=own, speakers={one.speaker: self.speakers[one.speaker] for one in own}
-        )
+        speakers = {one.speaker: self.speakers[one.speaker] for one in own}
+        return BlockItems(items=own, speakers=speakers)
 
     def _check_shapes(self, spec: Spec | None) -> None:
         entries = {u.id: u.source for u in self.utterances if isinstance(u.source, ArchiveEntry)}
@@ -103,9 +95,8 @@ class Census:
         for id, frames in self.frames.items():
             if not 0 < frames <= most:
                 limit = f", and the limit is {most} ({MAX_HOURS} hours)" if frames else ""
-                self.findings.append(
-                    rejection("length", id, f"it has {frames or 'no'} frames{limit}")
-                )
+                problem = f"it has {frames or 'no'} frames{limit}"
+                self.findings.append(rejection("length", id, problem))
 
     def _check_ivectors(self, spec: Spec | None) -> Moments | None:
         inputs, total = self.plan.source.inputs, None

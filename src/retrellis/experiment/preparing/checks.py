@@ -93,9 +93,10 @@ def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
         changes = {"skip_weight": survey.skip_weight, "joining": survey.joining}
         return plan.saved.model_copy(update=changes | {"guesses": config.guess_pronunciations})
     assert census.moments is not None
+    symbols = survey.phones.symbols
     has_speakers = any(item.speaker for item in items.values())
     spec = Spec(
-        phoneset=survey.phones.symbols,
+        phoneset=symbols,
         silence=survey.phones.silence,
         states_per_phone=survey.states,
         skip_weight=survey.skip_weight,
@@ -107,21 +108,19 @@ def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
         ivector_moments=census.ivector_moments,
         directions=config.preproc.directions().tolist(),
         bases=_bases(job, survey),
-        special=tuple(
-            n for n, name in enumerate(survey.phones.symbols) if name in config.special_phones
-        ),
+        special=tuple(n for n, name in enumerate(symbols) if name in config.special_phones),
         joining=survey.joining,
         guesses=config.guess_pronunciations,
     )
     if plan.archive is None:
         return spec
 
+    stride = max(len(items) // _SAMPLE_UTTERANCES, 1)
+
     def sample() -> Iterator[Matrix]:
         for block in plan.blocks:
-            own = [
-                one for one in census.block_items(block.name, items).items if one.role is Role.TRAIN
-            ]
-            own = own[:: max(len(items) // _SAMPLE_UTTERANCES, 1)]
+            listed = census.block_items(block.name, items).items
+            own = [one for one in listed if one.role is Role.TRAIN][::stride]
             matrices = read_features(plan, block.name, [item.row for item in own])
             for item, features in zip(own, matrices, strict=True):
                 yield spec.input(features, census.speakers[item.speaker]).features
@@ -134,11 +133,8 @@ def _make_spec(job: Job, survey: Survey, items: Mapping[str, Item]) -> Spec:
 def _bases(job: Job, survey: Survey) -> list[int] | None:
     """For each phone, the first that differs from it in stress or tone alone."""
     lexicon, symbols = survey.lexicon, survey.phones.symbols
-    if (
-        not job.config.share_variants
-        or lexicon is None
-        or (lexicon.by_letters and not lexicon.spelling)
-    ):
+    has_phones = lexicon is not None and (lexicon.spelling or not lexicon.by_letters)
+    if not (job.config.share_variants and has_phones):
         return None
     names = base_phones(symbols)
     return [names.index(name) for name in names]
@@ -174,9 +170,8 @@ def _judge(job: Job, survey: Survey) -> None:
         where = "it holds no utterances" if job.plan.archive else "there are no recordings in it"
         findings.append(error("corpus", job.plan.archive or config.corpus, where))
     elif len(rejected) == total:
-        findings.append(
-            error("corpus", "too many faults", f"none of the {total} inputs can be used")
-        )
+        problem = f"none of the {total} inputs can be used"
+        findings.append(error("corpus", "too many faults", problem))
     elif too_many := check_share_left_out(counted, total, config.max_rejected):
         findings += too_many
     elif config.schedule and not training:
@@ -201,9 +196,8 @@ def _report(job: Job, survey: Survey) -> list[str]:
     findings, table = survey.findings, job.layout.results / FINDINGS
     write_findings(job.layout, findings)
     if not (job.layout.results / MODEL).exists():  # otherwise it belongs to those results
-        write_table(
-            job.layout.results / REJECTED, ("id", "reason"), survey.census.rejected().items()
-        )
+        rejected = survey.census.rejected().items()
+        write_table(job.layout.results / REJECTED, ("id", "reason"), rejected)
     if errors := errors_among([one for one in findings if one.check != "cause"]):
         verdict = f"The checks found {errors} error{'s' * (errors > 1)}, so nothing was trained."
         lines = [*describe(findings, MOST_SHOWN), f"{verdict} All findings: {table}"]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -37,9 +38,8 @@ class Corrections:
 
     def __init__(self, dataset: Dataset, iteration: Iteration) -> None:
         plan = dataset.plan
-        self._bundle = (
-            Bundle(plan.layout.corrections) if plan.config.is_corrected(iteration) else None
-        )
+        is_corrected = plan.config.is_corrected(iteration)
+        self._bundle = Bundle(plan.layout.corrections) if is_corrected else None
         header = self._bundle.header if self._bundle else {}
         self.symbols: Sequence[str] = header.get("symbols", dataset.spec.phoneset)
         self.blocks: list[str] = header.get("blocks", [])  # that have any
@@ -61,17 +61,15 @@ def import_corrections(job: Job) -> None:
     write_findings(job.layout, [*dataset.findings, *findings])
     lines, count = list(describe(findings, MOST_SHOWN)), sum(map(len, blocks.values()))
     if errors_among(findings):
-        raise RetrellisError(
-            "\n".join([*lines, "Some corrections cannot be used; fix them, or move them away."])
-        )
+        lines.append("Some corrections cannot be used; fix them, or move them away.")
+        raise RetrellisError("\n".join(lines))
     with write_bundle(job.layout.corrections) as bundle:
         bundle.header |= {"symbols": reader.symbols, "blocks": sorted(blocks), "count": count}
         bundle.header["findings"] = FINDINGS.dump_python(findings, mode="json")
         for block, own in sorted(blocks.items()):
             bundle.write(block, _BLOCK.dump_json(own))
-    job.report(
-        "\n".join([*lines, f"Read the corrections of {count} utterance{'s' * (count != 1)}."])
-    )
+    lines.append(f"Read the corrections of {count} utterance{'s' * (count != 1)}.")
+    job.report("\n".join(lines))
 
 
 def label_settings(dataset: Dataset) -> LabelSettings:
@@ -105,26 +103,20 @@ class _Reader:
         self._by_end = {end: name for name in names if counts[end := name.rpartition("/")[2]] == 1}
 
     def read(self) -> Iterator[tuple[str, Item, Correction]]:
-        sources: dict[str, str] = {}
+        sources, lexicon = dict[str, Path](), self._dataset.lexicon
         for annotation in self._annotations():
             for block, item, given in self._match(annotation):
-                subject = f"{annotation.path}, utterance {item.id}"
-                if item.id in sources:
-                    problem = f"{sources[item.id]} corrects it too; keep one of them"
-                    self.findings.append(error("corrections", subject, problem))
-                elif fault := self._problem(item, given):
-                    self.findings.append(error("corrections", subject, fault))
+                try:
+                    if item.id in sources:
+                        raise ValueError(f"{sources[item.id]} corrects it too; keep one of them")
+                    self._check(item, given)
+                    sources[item.id], words = annotation.path, item.words or []
+                    correction = make_correction(given, words, item.duration, lexicon, self._number)
+                except ValueError as cause:
+                    subject = f"{annotation.path}, utterance {item.id}"
+                    self.findings.append(error("corrections", subject, str(cause)))
                 else:
-                    sources[item.id], lexicon = str(annotation.path), self._dataset.lexicon
-                    try:
-                        words = item.words or []
-                        yield (
-                            block,
-                            item,
-                            make_correction(given, words, item.duration, lexicon, self._number),
-                        )
-                    except ValueError as cause:
-                        self.findings.append(error("corrections", subject, str(cause)))
+                    yield block, item, correction
 
     def new_phones(self) -> Iterator[Finding]:
         for symbol, count in sorted(self._new.items()):
@@ -142,9 +134,7 @@ class _Reader:
                 problem = f"{other.name} is beside it; keep only the one that you corrected"
                 self.findings.append(error("corrections", file, problem))
             elif not other and suffix not in audio.SUFFIXES:
-                self.findings.append(
-                    note("corrections", file, "its suffix is no label format's, so it is not used")
-                )
+                self._pass_over(file, "its suffix is no label format's")
         for file, name in files.items():
             try:
                 found = list(read_annotations(file, compose(name), label_settings(self._dataset)))
@@ -164,40 +154,34 @@ class _Reader:
         if isinstance(name, str) and name not in self._homes and "/" not in name:
             name = self._by_end.get(name, name)
         if name not in self._homes:
-            reasons = dict(self._dataset.overview.rejected)
-            problem = (
-                f"{name} was left out"
-                if name in reasons
-                else f"it matches no utterance: none has the id {name!r}"
-            )
-            self.findings.append(
-                note("corrections", annotation.path, f"{problem}, so it is not used")
-            )
+            if name in dict(self._dataset.overview.rejected):
+                self._pass_over(annotation.path, f"{name} was left out")
+            else:
+                problem = f"it matches no utterance: none has the id {name!r}"
+                self._pass_over(annotation.path, problem)
             return
         lanes, is_used = defaultdict(list), False
         for block, item in self._homes[name]:
-            lanes[item.lane if item.place and item.place.recording == name else ""].append(
-                (block, item)
-            )
+            is_in_recording = item.place and item.place.recording == name
+            lanes[item.lane if is_in_recording else ""].append((block, item))
         for lane, homes in lanes.items():
-            whole = self._tiers(annotation, [lane, *[""] * (len(lanes) == 1)], homes[0][1])
+            whole = self._tiers(annotation, [lane, ""] if len(lanes) == 1 else [lane], homes[0][1])
             stray = {*whole.words, *whole.phones} if lane else set()
             for block, item in homes:
                 given = _cut(whole, item.place, stray) if lane and item.place else whole
                 if given.checked or (given.checked is None and (given.words or given.phones)):
                     is_used = True
                     yield block, item, given
-            for one in sorted(stray)[:1]:
-                problem = (
-                    f"{one.label!r} at {one.start:g} s lies outside the utterances of its tier"
-                )
-                self.findings.append(
-                    note("corrections", annotation.path, f"{problem}, so it is not used")
-                )
+            if stray:
+                where = f"{min(stray).label!r} at {min(stray).start:g} s"
+                self._pass_over(annotation.path, f"{where} lies outside the utterances of its tier")
         if not is_used:
             problem = "it pins nothing: it needs labels in a `words` or `phones` tier"
             problem += ", and in its `checked` tier if it has one"
             self.findings.append(note("corrections", annotation.path, problem))
+
+    def _pass_over(self, path: Path, problem: str) -> None:
+        self.findings.append(note("corrections", path, f"{problem}, so it is not used"))
 
     def _tiers(self, annotation: Annotation, prefixes: Sequence[str], item: Item) -> Given:
         def tier(*names: str, after: Sequence[str] = prefixes) -> list[Interval] | None:
@@ -216,33 +200,30 @@ class _Reader:
             tier("checked", after=[*prefixes, ""]),
         )
 
-    def _problem(self, item: Item, given: Given) -> str | None:
-        for tier in (given.words, given.phones):
-            for one, following in pairwise(tier):
-                if following.start < one.end - _OVERLAP and tier is given.phones:
-                    return f"{one.label!r} and {following.label!r} overlap at {following.start:g} s"
-            if (
-                tier
-                and not item.place
-                and (tier[0].start < -_OVERSHOOT or tier[-1].end > item.duration + _OVERSHOOT)
-            ):
+    def _check(self, item: Item, given: Given) -> None:
+        """Raises ValueError with the problem."""
+        for one, following in pairwise(given.phones):
+            if following.start < one.end - _OVERLAP:
+                both = f"{one.label!r} and {following.label!r}"
+                raise ValueError(f"{both} overlap at {following.start:g} s")
+        for tier in () if item.place else filter(None, (given.words, given.phones)):
+            if tier[0].start < -_OVERSHOOT or tier[-1].end > item.duration + _OVERSHOOT:
                 span = f"{tier[0].start:g} to {tier[-1].end:g} s"
-                return f"its labels run from {span}, but it lasts {item.duration:g} s"
+                raise ValueError(f"its labels run from {span}, but it lasts {item.duration:g} s")
         if spaced := [one for one in given.phones if len(one.label.split()) > 1]:
             where = f"{spaced[0].label!r} at {spaced[0].start:g} s"
-            return f"the phone {where} has a space; give each phone its own interval"
+            raise ValueError(f"the phone {where} has a space; give each phone its own interval")
         if 2 * len(given.phones) > (frames := self._spec.clock.num_frames(item.num_samples)) + 1:
-            return f"its {len(given.phones)} phones are too many for {frames} frames"
-        return None
+            raise ValueError(f"its {len(given.phones)} phones are too many for {frames} frames")
 
     def _number(self, label: str) -> int:
         spec, symbol = self._spec, compose(label)
         if not symbol and spec.silence is not None:
             return spec.silence
         if (symbol := symbol or GARBAGE) not in spec.phoneset:
-            self.symbols += [
-                one for one in dict.fromkeys([GARBAGE, symbol]) if one not in self.symbols
-            ]
+            for one in (GARBAGE, symbol):
+                if one not in self.symbols:
+                    self.symbols.append(one)
             self._new.update({symbol} - {GARBAGE})
         return self.symbols.index(symbol)
 
@@ -258,6 +239,5 @@ def _cut(whole: Given, place: Place, unused: set[Interval]) -> Given:
     words, phones = (within(tier, (place.start, place.end)) for tier in (whole.words, whole.phones))
     unused.difference_update(words, phones)
     marked = (one for one in whole.checked or () if one.start < place.end and one.end > place.start)
-    return Given(
-        shifted(words), shifted(phones), None if whole.checked is None else shifted(marked)
-    )
+    checked = None if whole.checked is None else shifted(marked)
+    return Given(shifted(words), shifted(phones), checked)

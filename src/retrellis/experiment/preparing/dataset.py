@@ -100,19 +100,16 @@ class Dataset:
 
     def inputs(self, block: str, items: Sequence[Item]) -> Iterator[Input]:
         """What a model takes for each item, normalised."""
-        speakers, period = (
-            self._block(block).speakers,
-            self.plan.source.inputs.online_ivector_period,
-        )
+        speakers = self._block(block).speakers
+        period = self.plan.source.inputs.online_ivector_period
         matrices = read_features(self.plan, block, [item.row for item in items])
         table = self._ivectors if self.spec.ivector_moments else None
         rows = table.rows([(item.id, item.speaker) for item in items]) if table else iter(())
         for item, features in zip(items, matrices, strict=True):
             own = next(rows, None)
             ivectors = None if own is None else Ivectors(own, period)
-            yield self.spec.input(
-                features, speakers[item.speaker] if item.speaker else None, ivectors
-            )
+            moments = speakers[item.speaker] if item.speaker else None
+            yield self.spec.input(features, moments, ivectors)
 
     def sample(
         self, role: Role, salt: str, most: float, size: Callable[[Item], float], last: float = 1e9

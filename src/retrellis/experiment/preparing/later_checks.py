@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from retrellis.alignment.model_file import load
 from retrellis.corpus.findings import Finding, describe, error, note
 from retrellis.errors import RetrellisError
 from retrellis.experiment.finishing.reference import check_reference
@@ -18,21 +19,20 @@ from retrellis.experiment.preparing.phones import Phones
 from retrellis.experiment.preparing.units import check_phone_settings
 from retrellis.experiment.preparing.vocabulary import MAX_RECOGNISED_SECONDS, check_language_model
 from retrellis.experiment.running.job import Job
+from retrellis.experiment.settings.config import Config
 from retrellis.files import write_text
 from retrellis.models.steps import NetworkStep, Step
 
 
 def check_settings(job: Job) -> None:
     config, dataset = job.config, Dataset(job.plan)
-    items, overview = (
-        [item for block in dataset.blocks for item in dataset.items(block)],
-        dataset.overview,
-    )
+    overview = dataset.overview
+    items = [item for block in dataset.blocks for item in dataset.items(block)]
+    counted = len(overview.rejected) - overview.num_excused
     findings = [
         *check_phone_settings(config, Phones(dataset.spec.phoneset, dataset.spec.silence)),
-        *check_share_left_out(
-            len(overview.rejected) - overview.num_excused, overview.num_inputs, config.max_rejected
-        ),
+        *check_share_left_out(counted, overview.num_inputs, config.max_rejected),
+        *_check_speakers(config, {item.speaker for item in items}),
         *_check_schedule(dataset, items),
         *_check_recognition(dataset, items),
         *check_reference(dataset),
@@ -45,40 +45,46 @@ def check_settings(job: Job) -> None:
         job.report(lines)
 
 
+def _check_speakers(config: Config, speakers: set[str]) -> Iterator[Finding]:
+    is_asked = any(step.speaker_transform for step in config.schedule)
+    if is_asked and speakers == {""}:
+        yield error("corpus", "speaker_transform", "it needs speakers; `utterances` gives them")
+    if len(speakers) <= MAX_SPEAKERS:
+        return
+    problem = f"there are {len(speakers)} speakers, and the limit is {MAX_SPEAKERS}"
+    if config.model and load(config.model, device="cpu").takes_maps:
+        advice = "divide the corpus, or give a model without speaker_transform"
+        yield error("corpus", "model", f"it takes a map for each speaker, but {problem}; {advice}")
+    elif is_asked:
+        yield error("corpus", "speaker_transform", problem)
+
+
 def _check_schedule(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding]:
-    config, speakers = dataset.plan.config, {item.speaker for item in items}
+    config = dataset.plan.config
     is_newbob = any(getattr(step, "learning_schedule", "") == "newbob" for step in config.schedule)
     if is_newbob and all(item.role is not Role.HELD_OUT for item in items):
         problem = f"it needs held_out above 0, and {FEWEST_TO_HOLD_OUT} utterances or more"
         yield error("corpus", "newbob", f"{problem}; the `linear` schedule needs neither")
-    if any(step.speaker_transform for step in config.schedule):
-        if len(speakers) > MAX_SPEAKERS:
-            problem = f"there are {len(speakers)} speakers, and the limit is {MAX_SPEAKERS}"
-            yield error("corpus", "speaker_transform", problem)
-        elif speakers == {""}:
-            yield error("corpus", "speaker_transform", "it needs speakers; `utterances` gives them")
     plain = dataset.spec.plain_tying().num_classes
     for number, step in enumerate(config.schedule, 1):
-        is_beside = isinstance(step, NetworkStep) and step.gaussians and not step.gaussian_weight
-        idle = {
-            "tied_states": 0 < (step.tied_states or 0) <= plain
-            and f"there are {plain} without context",
-            "leaf_frames": step.leaf_frames != Step.leaf_frames
-            and not step.tied_states
-            and "the entry has no tied_states",
-            "probabilities": step.probabilities
-            and dataset.lexicon is None
-            and "there are no words",
-            "gaussians": is_beside and "gaussian_weight is 0",
-        }
-        for name, why in idle.items():
-            if why:
-                yield note(
-                    "settings", f"schedule, entry {number}, {name}", f"it has no effect: {why}"
-                )
+        entry = f"schedule, entry {number}"
+        for name, why in _idle_options(step, plain, has_words=dataset.lexicon is not None):
+            yield note("settings", f"{entry}, {name}", f"it has no effect: {why}")
         if config.model and (step.tied_states or step.mida_np or (number == 1 and config.mida_np)):
             problem = "with new trees or a new transform, it cannot build on the saved model"
-            yield note("settings", f"schedule, entry {number}", problem)
+            yield note("settings", entry, problem)
+
+
+def _idle_options(step: Step, plain_states: int, *, has_words: bool) -> Iterator[tuple[str, str]]:
+    """Each with the reason why it has no effect."""
+    if 0 < (step.tied_states or 0) <= plain_states:
+        yield "tied_states", f"there are {plain_states} without context"
+    if step.leaf_frames != Step.leaf_frames and not step.tied_states:
+        yield "leaf_frames", "the entry has no tied_states"
+    if step.probabilities and not has_words:
+        yield "probabilities", "there are no words"
+    if isinstance(step, NetworkStep) and step.gaussians and not step.gaussian_weight:
+        yield "gaussians", "gaussian_weight is 0"
 
 
 def _check_recognition(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding]:
@@ -89,8 +95,7 @@ def _check_recognition(dataset: Dataset, items: Sequence[Item]) -> Iterator[Find
         yield from check_language_model(config.language_model, dataset.lexicon)
     if config.recognition.lm_weight is None and all(one.role is not Role.HELD_OUT for one in items):
         yield note("settings", "recognition", "nothing is held out, so its weights are not tuned")
-    for item in (
-        one for one in items if one.role is Role.TEST and one.duration > MAX_RECOGNISED_SECONDS
-    ):
-        problem = f"it lasts over {MAX_RECOGNISED_SECONDS} s, so it is aligned but not recognised"
-        yield note("length", item.id, problem)
+    problem = f"it lasts over {MAX_RECOGNISED_SECONDS} s, so it is aligned but not recognised"
+    for item in items:
+        if item.role is Role.TEST and item.duration > MAX_RECOGNISED_SECONDS:
+            yield note("length", item.id, problem)

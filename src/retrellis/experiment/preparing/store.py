@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from retrellis.corpus.archive import read_archive
 from retrellis.corpus.audio import AudioError, AudioReader
-from retrellis.corpus.utterance import AudioSpan, Utterance
+from retrellis.corpus.utterance import AudioSpan
 from retrellis.experiment.planning.plan import Block, Plan
 from retrellis.experiment.running.job import Job
 from retrellis.features.normalise import Moments
@@ -53,21 +53,18 @@ def _compute_block(plan: Plan, block: str, verified: set[str]) -> None:
                 (layout.block_detail(block), DETAIL_BANDS),
             )
         ]
-        spans = [
-            (one.source, one) for one in plan.utterances(block) if isinstance(one.source, AudioSpan)
-        ]
-        for span, utterance in sorted(
-            spans, key=lambda one: (one[0].recording or one[1].id, one[0].start)
-        ):
+        spans = {u.id: u.source for u in plan.utterances(block) if isinstance(u.source, AudioSpan)}
+        for id in sorted(spans, key=lambda id: (spans[id].recording or id, spans[id].start)):
+            span = spans[id]
             if span.digest not in verified:
                 reader.verify(span)
                 verified.add(span.digest)
             try:
                 spectra = preproc.compute(reader.read(span))
             except AudioError as cause:
-                index.failures[utterance.id] = f"the recording cannot be used: {cause}"
+                index.failures[id] = f"the recording cannot be used: {cause}"
                 continue
-            index.moments[utterance.id] = preproc.moments(spectra.features)
+            index.moments[id] = preproc.moments(spectra.features)
             for writer, frames in zip(writers, spectra, strict=True):
                 writer.write(frames)
     write_text(layout.block_index(block), index.model_dump_json())
@@ -101,7 +98,7 @@ def read_features(plan: Plan, block: str, rows: Sequence[int]) -> Iterator[NDArr
     """Raw features. A row is a place in the block's pfile, or else among its utterances."""
     if plan.archive is None:
         return map(Pfile(plan.layout.block_features(block)).features, rows)
-    utterances: list[Utterance] = plan.utterances(block)
+    utterances = plan.utterances(block)
     chosen = [utterances[row] for row in rows]
     return read_archive(plan.archive, chosen, allow_commands=plan.config.allow_commands)
 

@@ -102,12 +102,9 @@ class Survey:
             self.findings.append(file_error("unwind", "unwind", cause))
             return None
         if unwind.sil_word and unwind.sil_word not in self.lexicon:
-            self.findings.append(
-                error("unwind", "sil_word", f"the lexicon lacks {unwind.sil_word!r}")
-            )
-        if not any(
-            phones for gap in (joining.front, joining.between, joining.rear) for phones, _ in gap
-        ):
+            problem = f"the lexicon lacks {unwind.sil_word!r}"
+            self.findings.append(error("unwind", "sil_word", problem))
+        if not any(phones for phones, _ in (*joining.front, *joining.between, *joining.rear)):
             problem = "it allows no silence, which is SPRAAK's default; add the flag S to allow it"
             self.findings.append(note("unwind", "unwind", problem))
         return joining
@@ -141,10 +138,8 @@ class Survey:
         """With its guesses; and how often each phone is needed outside the test set."""
         rejected, counts, everywhere = self.census.rejected(), Counter[str](), Counter[str]()
         for one in (one for one in self.census.utterances if one.id not in rejected):
-            words = [
-                word for word in split_words(one.text or "", lexicon) if word not in SENTENCE_MARKS
-            ]
-            self.words[one.id] = words
+            written = split_words(one.text or "", lexicon)
+            words = self.words[one.id] = [word for word in written if word not in SENTENCE_MARKS]
             everywhere.update(words)
             counts.update(() if one.id in self.test_ids else words)
         if self.plan.config.guess_pronunciations:
@@ -168,9 +163,8 @@ class Survey:
             if one.id in self.test_ids and one.text is not None:
                 self.said[one.id] = words
             if problem and one.id in self.test_ids:
-                self.findings.append(
-                    note("transcript", one.id, f"{problem}; it is recognised, but not aligned")
-                )
+                problem += "; it is recognised, but not aligned"
+                self.findings.append(note("transcript", one.id, problem))
                 self.words[one.id] = []
             elif problem:
                 self.findings.append(rejection("transcript", one.id, problem))
@@ -197,27 +191,16 @@ class Survey:
     def _report_unknown_words(self, counts: Counter[str], lexicon: Lexicon) -> None:
         lack = "is not in the lexicon" if lexicon.entries else "is not spelt in letters"
         for word, count in sorted(self.unknown_words.items(), key=lambda one: (-one[1], one[0])):
-            guess = lexicon.pronounce(word)
-            fate = (
-                f"guessed as {' '.join(max(guess, key=lambda one: one[1])[0])}"
-                if guess
-                else "aligned as garbage"
-            )
-            self.findings.append(
-                note(
-                    "unknown word",
-                    word,
-                    f"{lack}, so it is {fate} ({count} time{'s' * (count > 1)})",
-                )
-            )
+            fate = "aligned as garbage"
+            if guesses := lexicon.pronounce(word):
+                fate = f"guessed as {' '.join(max(guesses, key=lambda one: one[1])[0])}"
+            problem = f"{lack}, so it is {fate} ({count} time{'s' * (count > 1)})"
+            self.findings.append(note("unknown word", word, problem))
+        total = counts.total()
         for has, most in ((lexicon.pronounce, _MOST_GARBAGE), (lexicon.is_known, _MOST_GUESSED)):
-            unknown = sum(
-                count for word, count in counts.items() if not (has(word) or is_noise(word))
-            )
-            if unknown > most * counts.total():
-                problem = (
-                    f"{unknown} of the transcripts' {counts.total()} words have no pronunciation"
-                )
+            unknown = sum(n for word, n in counts.items() if not (has(word) or is_noise(word)))
+            if unknown > most * total:
+                problem = f"{unknown} of the transcripts' {total} words have no pronunciation"
                 advice = "give a lexicon for this corpus, with the word first on each line"
                 subject = self.plan.config.lexicon or "lexicon"
                 self.findings.append(error("lexicon", subject, f"{problem}; {advice}"))

@@ -1,7 +1,7 @@
 """SPRAAK's settings that name phones: `unwind`, `ph_spec`, `questions` and the units of `ph_cd`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress, count
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -98,9 +98,8 @@ def read_units(path: Path, symbols: Sequence[str]) -> Tying:
         problem = f"the limits are {_MAX_STATES} states to a unit, and {MAX_CONTEXT_PHONES} phones"
         raise FormatError(path, None, problem)
     if GARBAGE in numbers and all(unit.phone != GARBAGE for unit in listed):
-        listed.append(
-            units.Unit(GARBAGE, GARBAGE, None, None, (1 + max(max(one.states) for one in listed),))
-        )
+        free_state = 1 + max(max(one.states) for one in listed)
+        listed.append(units.Unit(GARBAGE, GARBAGE, None, None, (free_state,)))
 
     def side(phones: frozenset[str] | None) -> NDArray[np.bool_]:
         return np.array([phones is None or name in phones for name in (*symbols, GARBAGE)])
@@ -122,15 +121,9 @@ def format_units(tying: Tying, symbols: Sequence[str]) -> str:
         return None if is_allowed[:-1].all() else frozenset(compress(symbols, is_allowed))
 
     real = [unit for unit in tying.units() if unit.left[:-1].any() and unit.right[:-1].any()]
-    names = (f"#{number}" if tying.has_context else "" for number in count())
-    listed = (
-        units.Unit(
-            symbols[one.phone] + name,
-            symbols[one.phone],
-            side(one.left),
-            side(one.right),
-            one.classes,
-        )
-        for one, name in zip(real, names, strict=False)
-    )
+    listed = []
+    for number, one in enumerate(real):
+        phone = symbols[one.phone]
+        name = f"{phone}#{number}" if tying.has_context else phone
+        listed.append(units.Unit(name, phone, side(one.left), side(one.right), one.classes))
     return units.format_cd(listed, symbols)

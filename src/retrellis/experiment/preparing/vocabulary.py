@@ -69,9 +69,8 @@ def read_language_model(path: Path) -> Arpa:
     arpa = read_arpa(path)
     if len(arpa.words) > MAX_RECOGNISED_WORDS:
         problem = f"it has {len(arpa.words)} words, and the limit is {MAX_RECOGNISED_WORDS}"
-        raise FormatError(
-            path, None, f"{problem}; decode with Kaldi, after `retrellis export-kaldi`"
-        )
+        advice = "decode with Kaldi, after `retrellis export-kaldi`"
+        raise FormatError(path, None, f"{problem}; {advice}")
     return arpa
 
 

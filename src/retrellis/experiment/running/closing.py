@@ -28,9 +28,8 @@ def describe_outcome(summary: Mapping[str, Any], kept: Sequence[str], folder: Pa
     lines = []
     if unknown := summary["unknown_words"]:
         counts = f"{len(unknown)} different ones, {sum(unknown.values())} in all"
-        lines.append(
-            f"Unknown words are guessed or garbage ({counts}): see {folder / UNKNOWN_WORDS}"
-        )
+        where = folder / UNKNOWN_WORDS
+        lines.append(f"Unknown words are guessed or garbage ({counts}): see {where}")
     if doubtful := summary["doubtful"]:
         lines.append(f"Transcripts that may be wrong: {doubtful} (see {folder / VERDICTS})")
     if kept:

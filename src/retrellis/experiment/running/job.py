@@ -64,16 +64,13 @@ def run(function: Callable[[Job], None]) -> None:
         note.unlink(missing_ok=True)
         sys.exit(130)
     except Exception as cause:
-        message = (
-            explain(cause)
-            if isinstance(cause, RetrellisError)
-            else f"{name} failed: {explain(cause)}"
-        )
+        prefix = "" if isinstance(cause, RetrellisError) else f"{name} failed: "
+        message = f"{prefix}{explain(cause)}\nIts log is {log}"
         try:
-            write_text(note, f"{message}\nIts log is {log}")
+            write_text(note, message)
         except OSError:  # the disk may be full
             note.unlink(missing_ok=True)
-            print(f"{message}\nIts log is {log}", flush=True)
+            print(message, flush=True)
         traceback.print_exc()  # to the job's log
         sys.exit(1)
     note.unlink(missing_ok=True)

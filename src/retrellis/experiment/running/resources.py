@@ -50,12 +50,8 @@ class Resources:
         sources = [plan.source, *plan.sets.values()]
         needed = [Path.cwd(), config.basedir, layout.shared_scratch, layout.progress]
         needed += [Path(sys.prefix), Path(__file__)]
-        needed += [
-            path
-            for one in sources
-            for path in (one.archive, one.inputs.ivectors, one.inputs.online_ivectors)
-            if path
-        ]
+        for one in sources:
+            needed += filter(None, [one.archive, one.inputs.ivectors, one.inputs.online_ivectors])
         own = {"start": config.model, "train": config.questions, "recognise": config.language_model}
         needed += filter(None, [own.get(kind)])
         is_local = any(one.is_local and (one.archive or kind == "features") for one in sources)
@@ -82,9 +78,8 @@ class Resources:
             return min(wanted, slurm.max_megabytes or wanted)
 
         def runtime(wildcards: Wildcards, attempt: int) -> int:
-            wanted = attempt * (
-                slurm.minutes or int(minutes + minutes_an_hour * self._hours(kind, wildcards))
-            )
+            usual = int(minutes + minutes_an_hour * self._hours(kind, wildcards))
+            wanted = attempt * (slurm.minutes or usual)
             return min(wanted, slurm.max_minutes or wanted)
 
         def partition(wildcards: Wildcards, **context: Any) -> str | None:
@@ -101,16 +96,12 @@ class Resources:
 
     def _hours(self, kind: Kind, wildcards: Wildcards) -> float:
         source = self._plan.sets[wildcards["name"]] if kind == "infer" else self._plan.source
+        blocks = source.blocks
         if kind == "features":
-            return (
-                sum(block.seconds for block in self._plan.feature_groups[wildcards["group"]]) / 3600
-            )
-        numbers = (
-            source.shards[int(wildcards["shard"])]
-            if kind in _SHARDED
-            else range(len(source.blocks))
-        )
-        hours = sum(source.blocks[number].seconds for number in numbers) / 3600
+            blocks = self._plan.feature_groups[wildcards["group"]]
+        elif kind in _SHARDED:
+            blocks = [blocks[number] for number in source.shards[int(wildcards["shard"])]]
+        hours = sum(block.seconds for block in blocks) / 3600
         if kind == "train":
             frames = self._config.step(wildcards["major"]).max_frames
             return min(hours, float(self._plan.clock.frames_to_seconds(frames)) / 3600)
@@ -124,12 +115,9 @@ class Resources:
         majors = {0 if kind == "start" else int(wildcards.get("major", len(config.schedule)))}
         if kind == "train":  # it also loads the saved model, and the one before its own
             majors |= {0, int(self._plan.previous(Iteration.of(wildcards)).major)}
-        return int(
-            any(
-                isinstance(config.step(major), NetworkStep) if major else self._saved_is_network
-                for major in majors
-            )
-        )
+        if any(isinstance(config.step(major), NetworkStep) for major in majors - {0}):
+            return 1
+        return int(0 in majors and self._saved_is_network)
 
     @cached_property
     def _saved_is_network(self) -> bool:

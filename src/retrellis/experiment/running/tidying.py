@@ -1,6 +1,6 @@
 """Removing what an experiment no longer uses. Only files of our own names are touched."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count, takewhile
 from pathlib import Path
@@ -9,7 +9,7 @@ from retrellis.experiment.planning.layout import Layout
 from retrellis.experiment.planning.lineage import Lineage, read_summary
 from retrellis.experiment.planning.plan import Plan
 from retrellis.experiment.settings.naming import SUMMARY, Iteration
-from retrellis.files import copy_file, sweep_partial_files, write_text
+from retrellis.files import copy_file, read_words, sweep_partial_files, write_text
 
 
 def other_plans(layout: Layout) -> Iterator[Plan]:
@@ -25,66 +25,55 @@ def before_run(plan: Plan) -> None:
     iterations = plan.config.minor_iterations() + plan.config.major_iterations()
     folders = {path.parent for one in iterations for path in layout.files(one)}
     folders |= {layout.store, layout.results, *layout.posteriors.glob("*/")}
-    sweep_partial_files(
-        folders.union(*(one.glob("**/") for one in (layout.work, layout.shared_scratch)))
-    )
-    write_text(
-        layout.used_blocks, "\n".join(sorted(_used_blocks(layout) | plan.computed_blocks.keys()))
-    )
+    folders |= {*layout.work.glob("**/"), *layout.shared_scratch.glob("**/")}
+    sweep_partial_files(folders)
+    used = read_words(layout.used_blocks) | plan.computed_blocks.keys()
+    write_text(layout.used_blocks, "\n".join(sorted(used)))
 
 
 def after_run(plan: Plan) -> None:
-    layout = plan.layout
-    needed = set(plan.computed_blocks).union(
-        *(other.computed_blocks for other in other_plans(layout))
-    )
-    for block in _used_blocks(layout) - needed:
-        for path in reversed(
-            layout.block_files(block)
-        ):  # the index first, which vouches for the rest
+    layout, others = plan.layout, list(other_plans(plan.layout))
+    needed = {block for one in (plan, *others) for block in one.computed_blocks}
+    for block in read_words(layout.used_blocks) - needed:
+        for path in reversed(layout.block_files(block)):  # first the index, which vouches for all
             path.unlink(missing_ok=True)
     write_text(layout.used_blocks, "\n".join(sorted(plan.computed_blocks)))
-    _remove_outdated_iterations(plan)
+    _remove_outdated_iterations(plan, others)
     for path in (layout.listing, layout.plan):  # for `status` to compare with
         copy_file(path, layout.finished / path.name)
 
 
-def _used_blocks(layout: Layout) -> set[str]:
-    return set(layout.used_blocks.read_text().split()) if layout.used_blocks.exists() else set()
-
-
-def _remove_outdated_iterations(plan: Plan) -> None:
+def _remove_outdated_iterations(plan: Plan, others: Sequence[Plan]) -> None:
     """Those of a longer schedule stay for as long as their inputs are the experiment's."""
     layout, config = plan.layout, plan.config
+    scheduled = {*config.minor_iterations(), *config.major_iterations()}
+    current = _inputs(layout.results / SUMMARY)
+    wanted = {path.resolve() for one in (plan, *others) for _, path in one.config.input_files()}
+    for other in others:
+        wanted |= {(config.basedir / one).resolve() for one in other.config.named_files().values()}
+    for iteration in _present_iterations(layout) - scheduled:
+        files = layout.files(iteration)
+        is_wanted = any(path.resolve() in wanted for path in files)
+        if not is_wanted and _inputs(layout.file(iteration, SUMMARY)) != current:
+            for path in files:
+                path.unlink(missing_ok=True)
+                with suppress(OSError):  # unless it is empty now
+                    path.parent.rmdir()
 
+
+def _present_iterations(layout: Layout) -> set[Iteration]:
     def exists(iteration: Iteration) -> bool:
         return layout.file(iteration, SUMMARY).exists()
 
-    def inputs(path: Path) -> Lineage:
-        steps = [step for step in read_summary(path)["lineage"] if step["step"] == "inputs"]
-        return [step | {"settings": None} for step in steps]
-
-    current, scheduled = (
-        inputs(layout.results / SUMMARY),
-        {*config.minor_iterations(), *config.major_iterations()},
-    )
-    plans = [plan, *other_plans(layout)]
-    wanted = {path.resolve() for one in plans for _, path in one.config.input_files()}
-    wanted |= {
-        (config.basedir / path).resolve()
-        for one in plans[1:]
-        for path in one.config.named_files().values()
-    }
-    for major in takewhile(
-        lambda major: exists(Iteration(major)) or exists(Iteration(major, 1)), count(1)
-    ):
+    present = set[Iteration]()
+    for major in count(1):
         minors = takewhile(exists, (Iteration(major, minor) for minor in count(1)))
-        for iteration in [*minors, *filter(exists, [Iteration(major)])]:
-            is_used = iteration in scheduled or wanted & {
-                one.resolve() for one in layout.files(iteration)
-            }
-            if not is_used and inputs(layout.file(iteration, SUMMARY)) != current:
-                for path in layout.files(iteration):
-                    path.unlink(missing_ok=True)
-                    with suppress(OSError):  # unless it is empty now
-                        path.parent.rmdir()
+        if not (own := {*minors, *filter(exists, [Iteration(major)])}):
+            break
+        present |= own
+    return present
+
+
+def _inputs(summary: Path) -> Lineage:
+    steps = [step for step in read_summary(summary)["lineage"] if step["step"] == "inputs"]
+    return [step | {"settings": None} for step in steps]

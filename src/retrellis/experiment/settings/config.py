@@ -6,12 +6,7 @@ from operator import or_
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from retrellis.corpus.lists import is_file
 from retrellis.errors import RetrellisError
@@ -40,9 +35,8 @@ def _words(value: object) -> object:
 
 def _kind_of_preproc(value: object) -> object:
     if isinstance(value, str) and value not in ("mfcc", "fbank"):
-        raise ValueError(
-            "it is mfcc, fbank or a mapping; SPRAAK's preprocessing files are not read"
-        )
+        choices = "it is mfcc, fbank or a mapping"
+        raise ValueError(f"{choices}; SPRAAK's preprocessing files are not read")
     return {"kind": value} if isinstance(value, str) else value
 
 
@@ -266,20 +260,16 @@ class Config(Distribution, Inputs):
     def remote_setup(self) -> str | None:
         """`remote_env_script` as a shell command."""
         script = self.remote_env_script
-        return (
-            f". {shlex.quote(str(Path(script).absolute()))}"
-            if script and is_file(script)
-            else script
-        )
+        if script and is_file(script):
+            return f". {shlex.quote(str(Path(script).absolute()))}"
+        return script
 
     def is_local(self, path: str | Path) -> bool:
         return any(Path(path).resolve().is_relative_to(one.resolve()) for one in self.local_paths)
 
     def is_corrected(self, iteration: Iteration) -> bool:
-        entry = self.corrections_from or 2
-        return self.corrections is not None and int(iteration.major) >= min(
-            entry, len(self.schedule)
-        )
+        first = min(self.corrections_from or 2, len(self.schedule))
+        return self.corrections is not None and int(iteration.major) >= first
 
     def recognised_majors(self) -> list[int]:
         """0 is a saved model that is not trained further."""

@@ -12,12 +12,9 @@ from retrellis.experiment.settings.inputs import Listed, UserPath, setting
 
 def _from_text(value: object) -> object:
     """One line of hosts, or SPRAAK's Python list, which YAML cuts at every comma."""
-    if (
-        isinstance(value, list)
-        and str(next(iter(value), "")).startswith("(")
-        and all(isinstance(one, str) for one in value)
-    ):
-        value = f"[{', '.join(value)}]"
+    if isinstance(value, list) and all(isinstance(one, str) for one in value):
+        joined = ", ".join(value)
+        value = f"[{joined}]" if joined.startswith("(") else value
     if not isinstance(value, str):
         return value
     if not value.startswith("["):
@@ -41,10 +38,10 @@ def _pairs(value: object) -> object:
         elif isinstance(entry, str):
             name, _, slots = entry.rpartition(":")
             entry = (name, slots) if name and slots.isdecimal() else (entry, 1)
-        is_here = (
-            isinstance(entry, list | tuple) and len(entry) == 2 and entry[0] in ("None", "null")
-        )
-        pairs.append((None, entry[1]) if is_here else entry)
+        match entry:
+            case ["None" | "null", slots]:
+                entry = (None, slots)
+        pairs.append(entry)
     return pairs
 
 

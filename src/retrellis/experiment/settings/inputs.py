@@ -103,13 +103,12 @@ class Inputs(BaseModel):
 
     def corpus_options(self, **others: Any) -> CorpusOptions:
         channel = self.channel
-        from_zero = (
-            {name: n - 1 for name, n in channel.items()}
-            if isinstance(channel, dict)
-            else channel and channel - 1
-        )
+        if isinstance(channel, dict):  # the user counts from 1
+            channel = {name: number - 1 for name, number in channel.items()}
+        elif channel is not None:
+            channel -= 1
         own = {key: getattr(self, key) for key in ("tiers", "columns", "obsdir", "suffix")}
-        return CorpusOptions(channel=from_zero, **own, **others)
+        return CorpusOptions(channel=channel, **own, **others)
 
     def ivector_mistakes(self) -> Iterator[str]:
         if self.ivectors and self.online_ivectors:

@@ -16,6 +16,7 @@ COLUMNS = "columns.txt"
 SET_FILES = (PRIORS, COLUMNS, UTTERANCES, REJECTED, SUMMARY)  # beside a set's scores
 VERDICTS = "verdicts.tsv"
 UNKNOWN_WORDS = "unknown_words.txt"
+MORE_UNKNOWN_WORDS = "more_unknown_words.txt"  # in its place, once that is an input
 RECOGNISED = "recognised.txt"
 UNITS = "units.cd"
 CONFIG = "config.yaml"
@@ -28,9 +29,8 @@ EXPORTED = (MODEL, LABELS, SUMMARY, PHONESET, UTTERANCES, TABLE, VERDICTS, REJEC
 def labels_name(format: str) -> str:
     """Of the final labels in a format: a file, or a folder with a file for each utterance."""
     entry = FORMATS[format]
-    return (
-        f"labels_{format}" if Trait.ONE_PER_FILE in entry.traits else f"labels{entry.suffixes[0]}"
-    )
+    is_folder = Trait.ONE_PER_FILE in entry.traits
+    return f"labels_{format}" if is_folder else f"labels{entry.suffixes[0]}"
 
 
 FINAL_NAMES = sorted(

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, get_args
 from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from retrellis.corpus.lists import is_file
 from retrellis.corpus.sources import is_corpus
 from retrellis.errors import RetrellisError
 from retrellis.experiment.planning.layout import Layout
@@ -74,12 +75,8 @@ def _raise(problems: Sequence[str]) -> NoReturn:
 def _with_underscores(value: Any, parent: object = None) -> Any:
     """Kaldi's options may keep their hyphens. So do the names of sets, which are the user's."""
     if isinstance(value, Mapping):
-        names = (
-            str(key)
-            if parent in ("sets", "channel", "hosts", "host_info")
-            else str(key).replace("-", "_")
-            for key in value
-        )
+        are_own_names = parent in ("sets", "channel", "hosts", "host_info")
+        names = (str(key) if are_own_names else str(key).replace("-", "_") for key in value)
         return {k: _with_underscores(v, k) for k, v in zip(names, value.values(), strict=True)}
     return [_with_underscores(one, parent) for one in value] if isinstance(value, list) else value
 
@@ -194,7 +191,10 @@ def _check_names(config: Config) -> Iterator[str]:
     if blocker := next((p for p in (basedir, *basedir.parents) if p.is_file()), None):
         yield f"basedir: {blocker} is a file, but must be a folder"
     written = {basedir / path for path in claims.values()} | {Layout(config).work.resolve()}
-    for key, path in [*_input_files(config), *([("ph_cd", config.ph_cd)] if config.ph_cd else [])]:
+    lists = {"train_list": config.train_list, "test_list": config.test_list}
+    files = [(key, Path(value)) for key, value in lists.items() if value and is_file(value)]
+    files += [("ph_cd", config.ph_cd)] if config.ph_cd else []
+    for key, path in [*_input_files(config), *files]:
         if key == "extra_lexicon" and path.name == UNKNOWN_WORDS:
             continue
         if written & {path.resolve(), *path.resolve().parents}:

@@ -1,25 +1,28 @@
 """Experiments, iterations and label files side by side. The first is the one compared with."""
 
-import csv
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from retrellis.alignment.agreement import edge_errors
 from retrellis.alignment.record import unpack_alignments
 from retrellis.alignment.spec import Spec
 from retrellis.alignment.tiers import make_tiers
 from retrellis.errors import RetrellisError
+from retrellis.experiment.finishing.result_tables import is_results, read_ids, read_rows
 from retrellis.experiment.planning.lineage import read_summary
+from retrellis.experiment.planning.provenance import read_stored_config
 from retrellis.experiment.planning.stamps import WITHOUT_EFFECT
 from retrellis.experiment.planning.status import differences
+from retrellis.experiment.settings import naming
+from retrellis.experiment.settings.config import DEFAULT_FRAME_SHIFT
 from retrellis.experiment.settings.naming import ALIGNMENTS, ITERATION_FILES, MODEL, SUMMARY
-from retrellis.experiment.settings.result_names import CONFIG, PHONESET, TABLE, UTTERANCES
+from retrellis.experiment.settings.result_names import CONFIG, PHONESET, TABLE
 from retrellis.formats.annotations import LABELS, annotation_files, read_annotations
 from retrellis.formats.bundle import Bundle
 from retrellis.formats.intervals import Interval
@@ -27,10 +30,10 @@ from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.model_header import read_header
 from retrellis.formats.phoneset import read_phoneset
 from retrellis.formats.symbols import SILENCE_SYMBOLS, SymbolTable
-from retrellis.formats.table import from_text
 from retrellis.timebase import Clock
 
 Rows = list[list[str]]
+Phones = dict[str | int, list[Interval]]  # by id or position, without silence
 
 _FIGURES = (
     "aligned",
@@ -40,15 +43,20 @@ _FIGURES = (
     "held_out_frame_accuracy",
     "error_rate",
 )
+_PHONE_TIERS = ("phones", "phone", LABELS)  # how their names end
 _LIMITS_MS = (10, 20, 50)
 _SAME = 1e-6  # seconds
 
 
 @dataclass
 class Side:
-    phones: dict[str | int, list[Interval]]  # by id or position, without silence
+    phones: Phones
     settings: dict[str, Any] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
+    read_in_order: Callable[[], Phones] | None = None  # if `phones` are not in the corpus's order
+
+    def in_order(self) -> Phones:
+        return self.read_in_order() if self.read_in_order else self.phones
 
 
 def compare(
@@ -60,15 +68,13 @@ def compare(
         [name.replace("_", " "), *(_show(one.figures.get(name)) for one in sides)]
         for name in _FIGURES
     ]
-    changes = [
-        _changes(sides[0], side, path) for side, path in zip(sides[1:], paths[1:], strict=True)
-    ]
+    others = zip(sides[1:], paths[1:], strict=True)
+    changes = [_changes(sides[0], side, path) for side, path in others]
+    labels = [[name, "", *(one[name] for one in changes)] for name in changes[0]]
     return {
         "Settings that differ": _settings(sides),
         "Scores": [row for row in figures if any(row[1:])],
-        "Labels, against the first": [
-            [name, "", *(one[name] for one in changes)] for name in changes[0]
-        ],
+        "Labels, against the first": labels,
     }
 
 
@@ -85,10 +91,8 @@ def _show(value: object) -> str:
 
 
 def _settings(sides: Sequence[Side]) -> Rows:
-    known, rows = (
-        [at for at, side in enumerate(sides) if side.settings],
-        dict[str, dict[int, Any]](),
-    )
+    known = [at for at, side in enumerate(sides) if side.settings]
+    rows = dict[str, dict[int, Any]]()
     for at in known[1:]:
         shared = sides[known[0]].settings.keys() & sides[at].settings.keys()
         is_alike = ("exp" in sides[known[0]].settings) == ("exp" in sides[at].settings)
@@ -103,14 +107,14 @@ def _settings(sides: Sequence[Side]) -> Rows:
 
 
 def _changes(first: Side, other: Side, path: Path) -> dict[str, str]:
-    pairs = [(own, other.phones[id]) for id, own in first.phones.items() if id in other.phones]
-    if any(isinstance(id, int) for side in (first, other) for id in side.phones):
-        if len(first.phones) != len(other.phones):
-            counts = f"{len(other.phones)} utterances against {len(first.phones)}"
-            raise RetrellisError(
-                f"{path}: without ids they are paired in order, but there are {counts}"
-            )
-        pairs = list(zip(first.phones.values(), other.phones.values(), strict=True))
+    ours, theirs = first.phones, other.phones
+    pairs = [(own, theirs[id]) for id, own in ours.items() if id in theirs]
+    if any(isinstance(id, int) for id in (*ours, *theirs)):
+        ours, theirs = first.in_order(), other.in_order()
+        if len(ours) != len(theirs):
+            counts = f"there are {len(theirs)} utterances against {len(ours)}"
+            raise RetrellisError(f"{path}: without ids they are paired in order, but {counts}")
+        pairs = list(zip(ours.values(), theirs.values(), strict=True))
     if not pairs:
         raise RetrellisError(f"{path} has no utterance in common with the first")
     changed, total = np.sum([_time_changed(*pair) for pair in pairs], axis=0)
@@ -119,12 +123,11 @@ def _changes(first: Side, other: Side, path: Path) -> dict[str, str]:
         "moved": _SAME,
         **{f"moved over {limit} ms": limit / 1000 + _SAME for limit in _LIMITS_MS},
     }
+    relabelled = sum([a.label for a in one] != [b.label for b in two] for one, two in pairs)
     return {
         "utterances in both": str(len(pairs)),
-        "in only one": str(len(first.phones) + len(other.phones) - 2 * len(pairs)),
-        "with other phones": str(
-            sum([a.label for a in one] != [b.label for b in two] for one, two in pairs)
-        ),
+        "in only one": str(len(ours) + len(theirs) - 2 * len(pairs)),
+        "with other phones": str(relabelled),
         "labels changed, by time": f"{changed / max(total, _SAME):.2%}",
         **{f"boundaries {name}": f"{np.mean(moves > limit):.1%}" for name, limit in shares.items()},
         "mean move": f"{1000 * moves.mean():.1f} ms",
@@ -137,92 +140,67 @@ def _time_changed(one: Sequence[Interval], two: Sequence[Interval]) -> tuple[flo
     middles, labels = (edges[:-1] + edges[1:]) / 2, []
     for own in (one, two):
         at = np.searchsorted([interval.end for interval in own], middles)
-        starts, names = (
-            np.array([*(i.start for i in own), np.inf]),
-            np.array([*(i.label for i in own), ""]),
-        )
+        starts = np.array([*(interval.start for interval in own), np.inf])
+        names = np.array([*(interval.label for interval in own), ""])
         labels.append(np.where(starts[at] <= middles, names[at], ""))
     return float(np.diff(edges) @ (labels[0] != labels[1])), float(edges[-1])
 
 
 def _read(path: Path, phoneset: Path | None, frame_shift: float | None) -> Side:
-    if (path / TABLE).is_file() and (path / SUMMARY).is_file():
+    if is_results(path):
         return _experiment(path)
     file = str(path / MODEL if path.is_dir() else path)
     name = next((name for name in ITERATION_FILES if name in Path(file).name), MODEL)
-    before, _, after = file.rpartition(name)
-    beside = {own: Path(before + own + after) for own in (*ITERATION_FILES, PHONESET, UTTERANCES)}
-    if name != "labels.ilab" and all(beside[own].is_file() for own in ITERATION_FILES):
+    before, is_named, after = file.rpartition(name)  # whatever the naming template
+    beside = {own: Path(before + own + after) for own in (*ITERATION_FILES, PHONESET)}
+    if name != naming.LABELS and all(beside[own].is_file() for own in ITERATION_FILES):
         return _iteration(beside)
-    spec = (
-        Spec.model_validate(read_header(beside[MODEL])["spec"])
-        if before + after != file and beside[MODEL].is_file()
-        else None
-    )
-    phoneset = phoneset or (beside[PHONESET] if spec and beside[PHONESET].is_file() else None)
-    symbols = read_phoneset(phoneset) if phoneset else spec.phoneset if spec else ()
-    clock = spec.clock if spec and frame_shift is None else Clock.from_shift(frame_shift or 0.01)
-    settings, side = LabelSettings(SymbolTable(symbols), clock), Side({})
-    for own, id in annotation_files(path).items():
-        for one in read_annotations(own, id if path.is_dir() else "", settings):
-            names = [
-                tier for tier, _ in one.tiers if tier.lower().endswith(("phones", "phone", LABELS))
-            ]
-            intervals = sorted(
-                interval for tier in set(names) for interval in one.named(tier) or ()
-            )
-            side.phones[0 if one.id == "" else one.id] = [
-                i for i in intervals if i.label not in SILENCE_SYMBOLS
-            ]
-    return side
+    symbols: Sequence[str] = ()
+    clock = Clock.from_shift(frame_shift or DEFAULT_FRAME_SHIFT)
+    if is_named and beside[MODEL].is_file():
+        spec = Spec.model_validate(read_header(beside[MODEL])["spec"])
+        symbols, clock = spec.phoneset, clock if frame_shift else spec.clock
+        phoneset = phoneset or (beside[PHONESET] if beside[PHONESET].is_file() else None)
+    return Side(_read_labels(path, read_phoneset(phoneset) if phoneset else symbols, clock))
+
+
+def _read_labels(path: Path, symbols: Sequence[str], clock: Clock) -> Phones:
+    settings, phones = LabelSettings(SymbolTable(symbols), clock), Phones()
+    for file, id in annotation_files(path).items():
+        for one in read_annotations(file, id if path.is_dir() else "", settings):
+            tiers = {tier for tier, _ in one.tiers if tier.lower().endswith(_PHONE_TIERS)}
+            intervals = sorted(own for tier in tiers for own in one.named(tier) or ())
+            phones[one.id or 0] = [own for own in intervals if own.label not in SILENCE_SYMBOLS]
+    return phones
 
 
 def _experiment(folder: Path) -> Side:
-    summary, phones = read_summary(folder / SUMMARY), defaultdict[str | int, list[Interval]](list)
-    with (folder / TABLE).open(encoding="utf-8", newline="") as table:
-        for row in (
-            row for row in csv.DictReader(table, delimiter="\t") if row["tier"] == "phones"
-        ):
-            phones[from_text(row["utterance"])].append(
-                Interval(float(row["start"]), float(row["end"]), from_text(row["label"]))
-            )
-    ids = [
-        line.partition("\t")[0] for line in (folder / UTTERANCES).read_text("utf-8").splitlines()
-    ]
-    settings = yaml.safe_load((folder / CONFIG).read_bytes()) if (folder / CONFIG).exists() else {}
+    summary, phones = read_summary(folder / SUMMARY), defaultdict[str, list[Interval]](list)
+    rows = read_rows(folder / TABLE, "utterance", "tier", "start", "end", "label")
+    for id, tier, start, end, label in rows:
+        if tier == "phones":
+            phones[id].append(Interval(float(start), float(end), label))
+    settings = read_stored_config(folder / CONFIG) if (folder / CONFIG).exists() else {}
     settings |= {"digest": _inputs(summary)}
-    figures = [summary["start"], *summary["iterations"]][-1] | [
-        {},
-        *summary.get("recognition", ()),
-    ][-1]
-    return Side({id: phones[id] for id in ids}, settings, summary | figures)
+    figures = summary | (summary["iterations"] or [summary["start"]])[-1]
+    figures |= (summary.get("recognition") or [{}])[-1]
+    return Side({id: phones[id] for id in read_ids(folder)}, settings, figures)
 
 
 def _iteration(files: Mapping[str, Path]) -> Side:
-    spec, summary = (
-        Spec.model_validate(read_header(files[MODEL])["spec"]),
-        read_summary(files[SUMMARY]),
-    )
-    bundle = Bundle(files[ALIGNMENTS])
-    symbols = bundle.header.get("symbols")
-    phones: dict[str | int, list[Interval]] = {}
-    for id, one in (
-        one for block in bundle.names() for one in unpack_alignments(bundle.read(block)).items()
-    ):
-        end = float(spec.clock.samples_to_seconds(one.edges[-1]))
-        tiers = make_tiers(one, [""] * (one.words.max() + 1), spec, end, symbols)
-        phones[id] = [Interval(*own[:3]) for own in tiers.phones]
-    ordered = dict(
-        sorted(
-            phones.items(),
-            key=lambda one: (str(one[0]).isdecimal() * len(str(one[0])), str(one[0])),
-        )
-    )
-    return Side(
-        ordered,
-        {"digest": _inputs(summary), "entry": read_header(files[MODEL])["members"][0]},
-        summary,
-    )
+    """Its alignments lie by block; only its frame labels are in the corpus's order."""
+    header, summary = read_header(files[MODEL]), read_summary(files[SUMMARY])
+    spec, bundle = Spec.model_validate(header["spec"]), Bundle(files[ALIGNMENTS])
+    symbols, phones = bundle.header.get("symbols", spec.phoneset), Phones()
+    for block in bundle.names():
+        for id, one in unpack_alignments(bundle.read(block)).items():
+            end = float(spec.clock.samples_to_seconds(one.edges[-1]))
+            tiers = make_tiers(one, [""] * (one.words.max() + 1), spec, end, symbols)
+            phones[id] = [Interval(*own[:3]) for own in tiers.phones]
+    settings = {"digest": _inputs(summary), "entry": header["members"][0]}
+    symbols = list(dict.fromkeys(symbols))
+    read_in_order = partial(_read_labels, files[naming.LABELS], symbols, spec.clock)
+    return Side(phones, settings, summary, read_in_order)
 
 
 def _inputs(summary: Mapping[str, Any]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The rules' functions in order, in this process, for work too small to be worth a workflow."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from retrellis.experiment.finishing.ledger import Publisher, read_ledger
 from retrellis.experiment.iterating import aligning, merging, starting
 from retrellis.experiment.planning.drafting import Draft
 from retrellis.experiment.planning.lineage import read_summary
+from retrellis.experiment.planning.plan import Plan
 from retrellis.experiment.preparing import checks, corrections, given_labels, later_checks, store
 from retrellis.experiment.preparing.dataset import Dataset
 from retrellis.experiment.running.job import Job
@@ -20,6 +22,7 @@ from retrellis.experiment.settings.naming import SUMMARY, Iteration
 from retrellis.experiment.settings.result_names import (
     FINDINGS,
     LEDGER,
+    MORE_UNKNOWN_WORDS,
     REJECTED,
     TABLE,
     TEXTGRIDS,
@@ -37,9 +40,8 @@ class Direct:
 
     def call(self, function: Callable[[Job], None], **wildcards: object) -> None:
         values = {name: str(value) for name, value in wildcards.items()}
-        function(
-            Job(self.plan, self._threads, values, is_quiet=True, destination=self._destination)
-        )
+        job = Job(self.plan, self._threads, values, is_quiet=True, destination=self._destination)
+        function(job)
 
     def check(self) -> None:
         if self.plan.config.labels:
@@ -67,13 +69,11 @@ def align_corpus(
     settings: dict[str, Any], out: Path, threads: int
 ) -> tuple[dict[str, Any], list[str]]:
     """Put TextGrids and tables below `out`. Returns the summary, and the edited files kept."""
-    config = validate(
-        settings | {"basedir": os.devnull, "schedule": [], "max_rejected": 1, "recognition": None}
-    )
+    fixed = {"basedir": os.devnull, "schedule": [], "max_rejected": 1, "recognition": None}
+    config = validate(settings | fixed)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".retrellis-", dir=out) as basedir:
         run = Direct(config.model_copy(update={"basedir": Path(basedir)}), threads, out)
-        results = run.plan.layout.results
         try:
             run.check()
         except RetrellisError as cause:  # its last line names a table that is about to vanish
@@ -82,20 +82,29 @@ def align_corpus(
         run.relabel()
         run.call(exporting.export)
         run.call(publishing.publish)
-        grids = sorted(path for path in (results / TEXTGRIDS).rglob("*") if path.is_file())
-        files = {path.relative_to(results / TEXTGRIDS): path for path in grids}
-        others = [
-            name for name in read_ledger(results / LEDGER) if not name.startswith(f"{TEXTGRIDS}/")
-        ]
-        files |= {
-            Path(name): results / name for name in (TABLE, VERDICTS, REJECTED, FINDINGS, *others)
-        }
-        with Publisher(out / LEDGER, removes_others=False) as publisher:
-            for name, path in files.items():
-                with publisher.open(out / name) as stream:
-                    stream.write(path.read_bytes())
-            for id, _ in Dataset(run.plan).overview.rejected:
-                publisher.withdraw(f"{id}.TextGrid")
-            if UNKNOWN_WORDS not in others and not config.extra_lexicon and not config.lexicon:
-                publisher.withdraw(UNKNOWN_WORDS)
-        return read_summary(results / SUMMARY), publisher.kept
+        kept = _hand_over(run.plan, out)
+        return read_summary(run.plan.layout.results / SUMMARY), kept
+
+
+def _hand_over(plan: Plan, out: Path) -> list[str]:
+    """Copy the TextGrids, tables and exports to `out`. Returns the edited files that were kept."""
+    results = plan.layout.results
+    names = [*read_ledger(results / LEDGER), TABLE, VERDICTS, REJECTED, FINDINGS]
+    files = {name.removeprefix(f"{TEXTGRIDS}/"): results / name for name in names}
+    inputs = {path.resolve() for _, path in plan.config.input_files()}
+    with Publisher(out / LEDGER, removes_others=False) as publisher:
+        unknown = UNKNOWN_WORDS
+        if (out / unknown).resolve() in inputs:  # once the user gives it back, it is theirs
+            publisher.disown(unknown)
+            unknown = MORE_UNKNOWN_WORDS
+        if UNKNOWN_WORDS in files:
+            files[unknown] = files.pop(UNKNOWN_WORDS)
+        else:
+            publisher.withdraw(unknown)
+        for name, path in files.items():
+            with path.open("rb") as original, publisher.open(out / name) as stream:
+                shutil.copyfileobj(original, stream)
+        for id, _ in Dataset(plan).overview.rejected:
+            for suffix in (".TextGrid", ".eaf"):
+                publisher.withdraw(id + suffix)
+    return publisher.kept

@@ -11,12 +11,11 @@ from retrellis.corpus.lists import read_id_table
 from retrellis.corpus.text import compose
 from retrellis.errors import RetrellisError
 from retrellis.experiment.finishing.boundaries import Boundaries, pair, read_fields, read_phone_map
-from retrellis.experiment.finishing.result_tables import is_results
+from retrellis.experiment.finishing.result_tables import is_results, read_ids
 from retrellis.experiment.planning.lineage import read_summary
 from retrellis.experiment.settings.config import DEFAULT_FRAME_SHIFT
 from retrellis.experiment.settings.naming import SUMMARY
-from retrellis.experiment.settings.result_names import PHONESET, UTTERANCES
-from retrellis.files import read_text
+from retrellis.experiment.settings.result_names import PHONESET
 from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.phoneset import read_phoneset
 from retrellis.formats.symbols import SymbolTable
@@ -114,9 +113,7 @@ def _listed(path: Path, ids: list[str]) -> list[str]:
 
 
 def _in_order(path: Path, boundaries: Boundaries) -> list[str]:
-    if not is_results(path):
-        return boundaries.ids
-    return [line.partition("\t")[0] for line in read_text(path / UTTERANCES).split("\n") if line]
+    return read_ids(path) if is_results(path) else boundaries.ids
 
 
 def _pair_in_order(ids: list[str], others: list[str]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 from rapidfuzz import fuzz, process
 
@@ -19,10 +18,11 @@ from retrellis.experiment.finishing.result_tables import is_results, read_rows
 from retrellis.experiment.planning.inventory import feature_archive, list_inputs
 from retrellis.experiment.planning.layout import Layout
 from retrellis.experiment.planning.lineage import read_summary
+from retrellis.experiment.planning.provenance import read_stored_config
 from retrellis.experiment.settings.config import Config
 from retrellis.experiment.settings.naming import MODEL, SUMMARY
 from retrellis.experiment.settings.result_names import CONFIG, REJECTED, TABLE, VERDICTS
-from retrellis.files import read_text, replacing
+from retrellis.files import replacing
 from retrellis.formats.model_header import read_header
 from retrellis.report.page import format_picture
 from retrellis.report.picture import Picture
@@ -52,10 +52,9 @@ def show(
     id = _find_id(results, compose(name))
     utterance, archive = _find_source(results, id, allow_commands)
     picture = _part(_read_picture(results, utterance), start, end)
+    reader = AudioReader(SAMPLE_RATE)
     try:
-        picture = illustrate(
-            picture, utterance, AudioReader(SAMPLE_RATE), archive, allow_commands=allow_commands
-        )
+        picture = illustrate(picture, utterance, reader, archive, allow_commands=allow_commands)
     except RetrellisError as cause:
         raise RetrellisError(f"{id}: {cause}") from None
     if suffix == ".png":
@@ -78,21 +77,19 @@ def _find_id(results: Path, name: str) -> str:
         return name
     if "/" not in name and (partners := pair([name], ids)):
         return partners[name]
-    near = " or ".join(
-        repr(one[0]) for one in process.extract(name, ids, scorer=fuzz.WRatio, limit=3)
-    )
+    nearest = process.extract(name, ids, scorer=fuzz.WRatio, limit=3)
+    near = " or ".join(repr(id) for id, *_ in nearest)
     raise RetrellisError(f"{results / VERDICTS} has no utterance {name!r}; did you mean {near}?")
 
 
 def _find_source(results: Path, id: str, allow_commands: bool) -> tuple[Utterance, Path | None]:
     """The corpus is listed anew, so work/ is not needed; what it knows of files only saves time."""
+    settings = read_stored_config(results / CONFIG) | {"allow_commands": allow_commands}
     try:
-        settings = yaml.safe_load(read_text(results / CONFIG))
-        config = Config.model_validate({**settings, "allow_commands": allow_commands})
-    except (yaml.YAMLError, ValidationError, TypeError):
-        raise FormatError(
-            results / CONFIG, None, "these are not an experiment's settings"
-        ) from None
+        config = Config.model_validate(settings)
+    except ValidationError:
+        problem = "these are not an experiment's settings"
+        raise FormatError(results / CONFIG, None, problem) from None
     for path in filter(None, (config.corpus, config.features)):
         if not path.exists():
             raise RetrellisError(f"{path} is gone; if it has moved, say so in {results / CONFIG}")
@@ -127,10 +124,8 @@ def _part(picture: Picture, start: float | None, end: float | None) -> Picture:
     if start is None and end is None:
         return picture.around_worst()
     first, last = picture.whole
-    start, end = (
-        first if start is None else max(start, first),
-        last if end is None else min(end, last),
-    )
+    start = first if start is None else max(start, first)
+    end = last if end is None else min(end, last)
     if not 0.001 <= end - start <= _LONGEST_SECONDS:
         raise RetrellisError(
             f"{picture.id} runs from {first:.3f} to {last:.3f} s; --start and --end must give "

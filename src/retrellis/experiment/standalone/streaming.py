@@ -67,9 +67,8 @@ class InputStream:
             self._speakers = {one.id: one.speaker for one in utterances}
             self._read = partial(self._compute, utterances)
         else:
-            self._speakers = self._read_table(
-                path / "utt2spk" if (path / "utt2spk").exists() else None
-            )
+            utt2spk = path / "utt2spk"
+            self._speakers = self._read_table(utt2spk if utt2spk.exists() else None)
             located = read_scp(archive) if is_scp or suffix_of(archive) == ".scp" else None
             self.files |= {archive, *(Path(place.path) for _, place in located or ())}
             self._read = partial(self._read_archive, archive, located, allow_commands)
@@ -95,11 +94,8 @@ class InputStream:
                     ivectors = checked_ivectors(rows, period, len(features), spec.ivector_width)
                 except RetrellisError as cause:
                     raise FormatError(self._ivectors.path, f"utterance {id}", str(cause)) from None
-            yield (
-                id,
-                speaker * self._is_shared,
-                spec.input(features, moments.get(speaker), ivectors),
-            )
+            input = spec.input(features, moments.get(speaker), ivectors)
+            yield id, speaker if self._is_shared else "", input
 
     def by_speaker(self) -> Iterator[tuple[str, Input]]:
         yield from ((speaker, input) for _, speaker, input in (self if self._is_shared else ()))
@@ -186,10 +182,9 @@ class InputStream:
         for id, matrix in entries:
             if id in seen or (matrix.size and matrix.shape[1:] != (self._spec.width,)):
                 shape = f"its shape is {matrix.shape}, but the model takes width {self._spec.width}"
-                raise FormatError(
-                    path, f"utterance {id}", "its id repeats" if id in seen else shape
-                )
+                problem = "its id repeats" if id in seen else shape
+                raise FormatError(path, f"utterance {id}", problem)
             seen.add(id)
             features = matrix.astype(np.float32, copy=False)
-            problem = describe_bad_values(features) if len(features) else "it has no frames"
-            yield id, problem or features
+            fault = describe_bad_values(features) if len(features) else "it has no frames"
+            yield id, fault or features

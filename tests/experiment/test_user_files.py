@@ -1,0 +1,79 @@
+"""A user's files are noticed when they change, and are never written over."""
+
+import in_process
+import numpy as np
+import pytest
+from support import IDS, LEXICON, QUICK, copy_corpus
+
+from retrellis.cli.infer import infer
+from retrellis.errors import RetrellisError
+from retrellis.experiment.planning.drafting import Draft
+from retrellis.experiment.planning.provenance import departures, read_stored_config
+from retrellis.experiment.preparing import later_checks
+from retrellis.experiment.settings.validation import validate
+from retrellis.experiment.standalone.direct import align_corpus
+from retrellis.formats.kaldi_ark import ArkWriter
+
+
+@pytest.fixture
+def usual(tmp_path):
+    corpus = copy_corpus(tmp_path / "corpus", [IDS[0], IDS[-1]])
+    return {"corpus": corpus, "lexicon": LEXICON, "basedir": tmp_path, "schedule": QUICK}
+
+
+def test_a_stored_config_keeps_a_ph_cd_that_received_the_units(tmp_path, usual):
+    first = in_process.run(**usual, ph_cd=(units := tmp_path / "units.cd"))
+    stored, received = read_stored_config(first / "config.yaml"), units.read_text()
+    assert stored["ph_cd"] == str(units)
+    assert Draft(validate(stored | {"basedir": tmp_path / "again"})).plan.receives_units
+    other = in_process.run(**stored | {"exp": "other", "states_per_phone": 2})
+    assert units.read_text() == received != (other / "units.cd").read_text()
+
+    units.write_text(received + "\n")
+    [said] = departures(Draft(validate(stored)).plan)
+    assert "ph_cd" in said
+
+
+@pytest.mark.parametrize("key", ["corrections", "reference"])
+def test_labels_in_one_file_change_with_the_files_that_they_lead_to(tmp_path, usual, key):
+    def digest(name):
+        return Draft(validate(usual | {key: tmp_path / name})).plan.digests[key]
+
+    (tmp_path / "a.phn").write_text("0 100 a\n")
+    (tmp_path / "a.scp").write_text(f"a {tmp_path}/a.ark:2\n")
+    seen = set()
+    for labels in ([1], [1, 2]):
+        (tmp_path / "a.wrd").write_text(f"0 100 {'a' * len(labels)}\n")
+        with (tmp_path / "a.ark").open("wb") as stream:
+            ArkWriter(stream).write("a", np.array(labels, np.int32))
+        seen |= {digest("a.phn"), digest("a.scp")}
+    assert len(seen) == 4
+
+
+def test_the_limit_on_speakers_holds_for_a_saved_model_with_maps(usual, trained, monkeypatch):
+    schedule = [QUICK[0] | {"speaker_transform": True}]
+    with_maps = in_process.run(**usual | {"schedule": schedule}) / "model.safetensors"
+    monkeypatch.setattr(later_checks, "MAX_SPEAKERS", 1)
+    usual |= {"exp": "next", "schedule": []}
+    in_process.check(**usual, model=trained / "model.safetensors")
+    with pytest.raises(RetrellisError, match="2 speakers, and the limit is 1"):
+        in_process.check(**usual, model=with_maps)
+
+
+def test_align_keeps_its_unknown_words_once_they_are_the_lexicon(tmp_path, usual, trained):
+    settings = {"model": trained / "model.safetensors", "corpus": usual["corpus"]}
+    transcript, out = usual["corpus"] / f"{IDS[0]}.lab", tmp_path / "out"
+    transcript.write_text(f"zyzzyva {transcript.read_text()}")
+    align_corpus(settings, out, 1)
+    accepted = (out / "unknown_words.txt").read_text()
+    transcript.write_text(f"quokka {transcript.read_text()}")
+    align_corpus(settings | {"lexicon": out / "unknown_words.txt"}, out, 1)
+    assert "zyzzyva" in accepted and (out / "unknown_words.txt").read_text() == accepted
+    assert (out / "more_unknown_words.txt").read_text().startswith("quokka")
+
+
+def test_infer_writes_no_list_over_an_input(tmp_path, usual, trained):
+    (speakers := tmp_path / "out.ark.ids").write_text(f"{IDS[0]} anna\n")
+    files = trained / "model.safetensors", str(usual["corpus"]), str(tmp_path / "out.ark")
+    with pytest.raises(RetrellisError, match="would replace the input"):
+        infer(*files, {"utt2spk": speakers}, device="cpu", cores=1, allow_commands=False)
