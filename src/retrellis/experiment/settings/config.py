@@ -203,6 +203,14 @@ class Config(Distribution, Inputs):
         parse_unwind(text or "")
         return text
 
+    @field_validator("provenance")
+    @classmethod
+    def _check_provenance(cls, record: dict[str, Any] | None) -> dict[str, Any] | None:
+        for key, kind in (("format", int), ("versions", dict), ("inputs", dict)):
+            if record and key in record and not isinstance(record[key], kind):
+                raise ValueError(f"its `{key}` is not as retrellis wrote it; leave provenance out")
+        return record
+
     @field_validator("basedir", "sdir", "metadir")
     @classmethod
     def _check_folder(cls, folder: Path | None) -> Path | None:
