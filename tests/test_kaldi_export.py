@@ -17,12 +17,13 @@ from retrellis.alignment.habits import Habits
 from retrellis.alignment.joining import Joining
 from retrellis.alignment.kaldi_export import export_for_kaldi
 from retrellis.alignment.scoring import ScoreModel, ScoreOptions
+from retrellis.alignment.wording import Wording
 from retrellis.cli.main import cli
 from retrellis.corpus.lexicon import Lexicon, entries_from
 from retrellis.errors import RetrellisError
 from retrellis.formats.arpa_words import read_arpa_words
 from retrellis.formats.kaldi_lang import disambiguate
-from retrellis.hmm.tying import Tying, Unit
+from retrellis.hmm.tying import PLACE, Tying, Unit
 
 MODEL = GOLDEN / "version1/model.safetensors"
 PHONES = ("sil", "a0", "a1", "b", "spn")
@@ -122,6 +123,23 @@ def test_the_tree_gives_our_classes(made_up, context):
     for (left, phone, right, state), pdf in pdfs(export_for_kaldi(aligner, {}, None).files).items():
         left, right = bases[first if left < 0 else left], bases[last if right < 0 else right]
         assert pdf == aligner.tying.classes(left, phone, right)[state]
+
+
+def test_a_phone_is_exported_once_for_each_place_that_the_trees_may_ask_about(made_up):
+    roots, is_last = Tying.plain(range(5), 2).roots.copy(), np.array([[0, 0, 1, 1, 0, 0]], bool)
+    roots[3, 0] = 0
+    aligner = made_up(Tying(roots, np.array([[PLACE, 0, ~10, ~6]]), is_last))
+    files = export_for_kaldi(aligner, {}, None).files
+    assert readings(files, "a0_B b_E") == {"ab": 1.0}
+    numbers, tokens = dict(map(str.split, files["phones.txt"].splitlines())), files["tree"].split()
+    found = [evaluate(iter(tokens[4:]), [0, int(numbers[f"b_{n}"]), 0, 0]) for n in "IBES"]
+    assert found == [6, 6, 10, 10]
+
+    graph, topology = aligner.states.in_context(
+        Wording(aligner.spec, aligner.lexicon).graph(["ab"])
+    )
+    assert topology.classes[graph.phones == 3, 0].tolist() == [10] * np.sum(graph.phones == 3)
+    assert aligner.states.of_sequence(np.array([3, 3]), np.array([0, 0]))[:, 0].tolist() == [6, 10]
 
 
 def test_without_trees_phones_that_share_classes_have_the_columns_of_infer(made_up):

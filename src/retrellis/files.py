@@ -28,7 +28,8 @@ def decode_text(data: bytes, source: str | Path) -> str:
     if match is None or "\0" in str(match):
         problem = "this is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark"
         raise FormatError(source, None, problem)
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\n\ufeff", "\n")  # files that were joined keep their marks
 
 
 def read_text(path: Path) -> str:

@@ -6,13 +6,16 @@ import pytest
 from support import IDS, LEXICON, QUICK, copy_corpus
 
 from retrellis.cli.infer import infer
+from retrellis.cli.settings import gather_settings
 from retrellis.errors import RetrellisError
 from retrellis.experiment.planning.drafting import Draft
 from retrellis.experiment.planning.provenance import departures, read_stored_config
 from retrellis.experiment.preparing import later_checks
+from retrellis.experiment.preparing.dataset import Dataset
 from retrellis.experiment.settings.validation import validate
 from retrellis.experiment.standalone.direct import align_corpus
 from retrellis.formats.kaldi_ark import ArkWriter
+from retrellis.formats.phoneset import write_phoneset
 
 
 @pytest.fixture
@@ -77,3 +80,28 @@ def test_infer_writes_no_list_over_an_input(tmp_path, usual, trained):
     files = trained / "model.safetensors", str(usual["corpus"]), str(tmp_path / "out.ark")
     with pytest.raises(RetrellisError, match="would replace the input"):
         infer(*files, {"utt2spk": speakers}, device="cpu", cores=1, allow_commands=False)
+
+
+def test_speakers_come_from_the_second_column_and_must_name_some_utterance(tmp_path, usual):
+    (table := tmp_path / "utt2spk").write_text(f"{IDS[0]}\tanna\thoarse\n\ufeff{IDS[-1]}\tben\n")
+    utterances = Draft(validate(usual | {"utt2spk": table})).utterances
+    assert [one.speaker for one in utterances] == ["anna", "ben"]
+    table.write_text("u1 anna\n")
+    with pytest.raises(RetrellisError, match="no speaker for any utterance"):
+        in_process.check(**usual, utt2spk=table)
+
+
+def test_a_phoneset_with_decomposed_letters_fits_its_lexicon(tmp_path, usual):
+    (lexicon := tmp_path / "lexicon").write_text(LEXICON.read_text().replace("ih", "a\u0303"))
+    phones = {phone for line in lexicon.read_text().splitlines() for phone in line.split()[1:]}
+    write_phoneset(phoneset := tmp_path / "phones", ["sil", *sorted(phones)])
+    run = in_process.check(**usual | {"lexicon": lexicon, "phoneset": phoneset})
+    assert "\u00e3" in Dataset(run.plan).spec.phoneset
+
+
+def test_a_config_may_have_no_break_spaces_but_no_setting_twice(tmp_path):
+    (path := tmp_path / "c.yaml").write_text("exp:\u00a0mine\n")
+    assert gather_settings(path, {}, []) == {"exp": "mine"}
+    path.write_text("exp: one\nseed: 1\nexp: two\n")
+    with pytest.raises(RetrellisError, match="exp is set twice"):
+        gather_settings(path, {}, [])

@@ -87,5 +87,5 @@ def test_the_decoder_finds_what_trying_every_sentence_finds(seed, cross_word, ne
 
     best = max((said for size in range(1, 5) for said in product(entries, repeat=size)), key=score)
     edges = Edges(0, 0, None if cross_word else 4, needs_pause)
-    network = word_network(entries, automaton.log_probs, lambda *triple: table[triple], edges)
+    network = word_network(entries, automaton.log_probs, lambda *asked: table[asked[:3]], edges)
     assert decode(network, automaton, scores, Search(1.0, 0.7, 1e4, 10_000)) == spoken(best)

@@ -36,6 +36,23 @@ def test_the_tree_finds_a_planted_context_effect_and_spares_special_phones():
     assert tying.owners.tolist() == [0, 1, 2, 3, 4, 5, 5]
 
 
+def test_the_tree_finds_a_planted_effect_of_the_place_in_a_word():
+    random = np.random.default_rng(0)
+    keys = random.integers([PHONES, PHONES, PHONES, 4], size=(20_000, 4))
+    frames = random.standard_normal((len(keys), 2)) + 3 * keys[:, :1]
+    frames[(keys[:, 0] == 2) & (keys[:, 3] >= 2), 0] += 2
+    contexts = Contexts.total([Contexts.of(keys, frames)]).whitened()
+    questions = cluster_questions(contexts, PLAIN)
+    tying = grow_trees(contexts, PLAIN, questions, PHONES + 1, least_frames=10)
+    inside, beginning, end, single = tying.classes(0, 2, 0, np.arange(4))[:, 0]
+    assert inside == beginning != end == single
+
+    tying = grow_trees(contexts, PLAIN, questions, 60, least_frames=10)
+    phones, lefts, rights, places = contexts.keys.T
+    spread = tying.by_place().classes(4 * lefts + 1, 4 * phones + places, 4 * rights + 2)
+    assert np.array_equal(spread, tying.classes(lefts, phones, rights, places))
+
+
 def test_no_class_gets_fewer_frames_than_asked():
     contexts = planted()
     tying = grow_trees(contexts, PLAIN, cluster_questions(contexts, PLAIN), 999, least_frames=400)

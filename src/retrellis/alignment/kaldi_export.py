@@ -15,7 +15,7 @@ from retrellis.errors import RetrellisError
 from retrellis.formats.arpa import SENTENCE_MARKS
 from retrellis.formats.kaldi_lang import EPSILON, Entry, format_lang, is_symbol
 from retrellis.hmm.phone_graph import Variant
-from retrellis.hmm.tying import Tying
+from retrellis.hmm.tying import PLACES, Tying, place_of
 
 
 class KaldiExport(NamedTuple):
@@ -38,8 +38,16 @@ def export_for_kaldi(
     if not wanted:
         raise RetrellisError("there are no words to export; give them with --arpa or --lexicon")
 
+    pdfs, names, outside = _columns(aligner.tying), spec.phoneset, aligner.states.outside
+    size = len(PLACES) if pdfs.asks_places else 1
+    if pdfs.asks_places:  # Kaldi has a phone for each place
+        pdfs, names = pdfs.by_place(), tuple(f"{name}_{one}" for name in names for one in PLACES)
+
     def entry(word: str, variant: Variant) -> Entry:
-        return Entry(word, tuple(spec.phoneset[n] for n in variant.phones), -variant.log_weight)
+        steps = np.arange(len(variant.phones))
+        places = place_of(steps == 0, steps == steps[-1]) % size
+        spelt = tuple(names[n] for n in np.multiply(variant.phones, size) + places)
+        return Entry(word, spelt, -variant.log_weight)
 
     trained = _trained_phones(aligner)
     entries = [
@@ -59,9 +67,8 @@ def export_for_kaldi(
         )
     entries += [entry(EPSILON, one) for one in pauses]
 
-    pdfs = _columns(aligner.tying)
-    files = format_lang(spec.phoneset, entries, needs_pause=bool(sil_word)) | {
-        "tree": format_tree(pdfs, aligner.states.outside),
+    files = format_lang(names, entries, needs_pause=bool(sil_word)) | {
+        "tree": format_tree(pdfs, (size * outside[0], size * outside[1])),
         "topo": format_topology(pdfs),
         "final.mdl": format_transition_model(pdfs),
     }

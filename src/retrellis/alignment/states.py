@@ -11,7 +11,7 @@ from retrellis.alignment.spec import Spec
 from retrellis.hmm.context import split_by_context
 from retrellis.hmm.graph import Topology
 from retrellis.hmm.phone_graph import START, PhoneGraph
-from retrellis.hmm.tying import Integers, Tying
+from retrellis.hmm.tying import Integers, Tying, place_of
 from retrellis.models.protocol import NO_TARGET
 
 FILLER = 2**20  # its number as a phone, which it is only inside a graph
@@ -38,11 +38,13 @@ class States:
     def cross_word(self) -> bool:
         return self.spec.joining is None or self.spec.joining.cross_word
 
-    def classes(self, left: ArrayLike, phones: ArrayLike, right: ArrayLike) -> Integers:
+    def classes(
+        self, left: ArrayLike, phones: ArrayLike, right: ArrayLike, places: ArrayLike = 0
+    ) -> Integers:
         """(..., states)"""
         tying, own = self.tying, np.minimum(phones, self.tying.unknown)
         sides = np.minimum(left, tying.unknown), np.minimum(right, tying.unknown)
-        classes = tying.classes(sides[0], np.minimum(own, tying.unknown - 1), sides[1])
+        classes = tying.classes(sides[0], np.minimum(own, tying.unknown - 1), sides[1], places)
         beyond = tying.num_classes + np.equal(phones, FILLER)
         return np.where(self._is_modelled[own][..., None], classes, np.asarray(beyond)[..., None])
 
@@ -65,20 +67,25 @@ class States:
                 np.where(is_seen & is_asking[sources], bases[targets], tying.unknown),
                 np.where(self.cross_word & is_asking[graph.finals], last, tying.unknown),
             )
-        return graph, Topology(self.classes(lefts, graph.phones, rights), self.spec.skip_weight)
+        classes = self.classes(lefts, graph.phones, rights, _places_in(graph))
+        return graph, Topology(classes, self.spec.skip_weight)
 
-    def neighbours(self, phones: Integers, words: Integers) -> tuple[Integers, Integers]:
-        """On the left and on the right of each phone of a sequence."""
+    def contexts(self, phones: Integers, words: Integers) -> tuple[Integers, Integers, Integers]:
+        """For each phone of a sequence: the one on its left, that on its right, and its place."""
         tying, (first, last) = self.tying, self.outside
         known = tying.bases[np.minimum([first, *phones.tolist(), last], tying.unknown)]
-        is_seen = self.cross_word | np.pad(np.diff(words) == 0, 1)
-        lefts = np.where(is_seen[:-1], known[:-2], tying.unknown)
-        return lefts, np.where(is_seen[1:], known[2:], tying.unknown)
+        is_within = np.pad(np.diff(words) == 0, 1)
+        is_seen = self.cross_word | is_within
+        return (
+            np.where(is_seen[:-1], known[:-2], tying.unknown),
+            np.where(is_seen[1:], known[2:], tying.unknown),
+            place_of(~is_within[:-1], ~is_within[1:]),
+        )
 
     def of_sequence(self, phones: Integers, words: Integers) -> Integers:
         """(phones, states)"""
-        lefts, rights = self.neighbours(phones, words)
-        return self.classes(lefts, phones, rights)
+        lefts, rights, places = self.contexts(phones, words)
+        return self.classes(lefts, phones, rights, places)
 
     def targets(self, alignment: Alignment) -> Integers:
         """(frames,) what a model is trained to tell apart."""
@@ -102,3 +109,10 @@ class States:
         is_modelled = np.bincount(phones, frames, self.tying.unknown + 1) > 0
         is_modelled[self.spec.garbage] = False
         return is_modelled
+
+
+def _places_in(graph: PhoneGraph) -> Integers:
+    """Each node's. A pronunciation is a chain, so all its paths agree."""
+    sources, targets, nodes = graph.sources, graph.targets, np.arange(len(graph.phones))
+    is_within = (sources != START) & (graph.words[sources] == graph.words[targets])
+    return place_of(~np.isin(nodes, targets[is_within]), ~np.isin(nodes, sources[is_within]))

@@ -46,7 +46,8 @@ def export_kaldi(model: Path, folder: Path, lexicon: Path | None, arpa: Path | N
 
 def _read_entries(path: Path, phoneset: Sequence[str]) -> "Entries":
     from retrellis.corpus.findings import Severity
-    from retrellis.corpus.lexicon_files import entries_from, read_lexicon
+    from retrellis.corpus.lexicon import entries_from
+    from retrellis.corpus.lexicon_files import read_lexicon
     from retrellis.formats.spraak.dictionary import read_dic
     from retrellis.formats.spraak.header import is_spraak
 

@@ -36,7 +36,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     if path.is_dir():
         advice = f"did you mean --corpus {path}?"
         raise RetrellisError(f"{path} is a folder, not a config file; {advice}")
-    text = read_text(path)
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
         settings = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as cause:
@@ -46,6 +46,10 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise FormatError(path, place, f"this is not YAML: {problem} ({advice})") from None
     if not isinstance(settings, dict | None):
         raise FormatError(path, None, "a config file has a line `name: value` for each setting")
+    pairs = getattr(yaml.compose(text, yaml.SafeLoader), "value", None) or []
+    names = [key.value for key, _ in pairs] if settings else []
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise FormatError(path, None, f"{repeated[0]} is set twice; keep one of the two")
     return {str(key): value for key, value in (settings or {}).items()}
 
 

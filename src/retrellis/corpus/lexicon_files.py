@@ -14,9 +14,6 @@ from retrellis.corpus.text import is_noise, lookup_key
 from retrellis.errors import FormatError
 from retrellis.files import decode_text
 
-__all__ = ["entries_from", "format_unknown_words", "read_lexicon", "read_spelling"]
-
-
 _LONGEST_SPELLING = 40  # characters
 _MANY_PHONES = 100
 _PAUSES = ("sp", "sil")  # HTK ends words with them; here pauses between words are always allowed

@@ -1,7 +1,7 @@
 """Files that say something about each utterance: its name, its speaker, its text, its set."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from retrellis.corpus.characters import compose
@@ -31,6 +31,11 @@ def read_id_table(path: Path, known: Collection[str] = ()) -> tuple[dict[str, st
                 findings.append(error("ids", f"{path}, line {number}", problem))
             table[id] = rest
     return table, findings
+
+
+def speakers_in(table: Mapping[str, str]) -> dict[str, str]:
+    """Those that an id table names. Further columns are passed over."""
+    return {id: rest.partition("\t")[0].strip() for id, rest in table.items() if rest}
 
 
 def _cuts(line: str) -> Iterator[tuple[str, str]]:

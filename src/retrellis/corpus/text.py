@@ -15,8 +15,6 @@ from retrellis.corpus.characters import (
     with_marks,
 )
 
-__all__ = ["compose", "is_noise", "letters", "lookup_key", "split_words", "unspaced_prefixes"]
-
 _BRACKETS = [tuple(map(re.escape, pair)) for pair in ("[]", "<>", "{}", "［］", "【】")]
 _NOISE = re.compile("(" + "|".join(f"{a}[^{a}{b}]*{b}" for a, b in _BRACKETS) + ")")
 _SHORT_NOISE = "|".join(f"{a}[^{a}{b}\n]{{0,80}}{b}" for a, b in _BRACKETS)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from retrellis.hmm.tying import LEFT, RIGHT, Integers, Tying
+from retrellis.hmm.tying import LEFT, PLACE, PLACES, RIGHT, Integers, Tying
 
 Sums = NDArray[np.float64]  # (..., 1 + 2 * dimensions) frames, their sums, their sums of squares
 
@@ -18,7 +18,7 @@ _PRIOR_FRAMES = 10.0  # with variance 1, so that a few like frames do not look l
 class Contexts(NamedTuple):
     """The frames of each state between each two neighbours."""
 
-    keys: Integers  # (contexts, 3) the state's class without context, the left and the right
+    keys: Integers  # (contexts, 3 or 4) the class without context, the left, the right, the place
     sums: Sums
 
     @classmethod
@@ -93,8 +93,14 @@ def grow_trees(
 ) -> Tying:
     """Split whichever class gains most, until there are `num_classes` or none has the frames.
 
-    The phones in `unsplit` stay as they are in `plain`.
+    The phones in `unsplit` stay as they are in `plain`. Contexts with places are asked about those.
     """
+    sides, of_phones = [LEFT, RIGHT], np.ones(len(questions), bool)
+    if contexts.keys.shape[1] > 1 + PLACE and plain.unknown + 1 >= len(PLACES):
+        sets = np.arange(1, 2 ** (len(PLACES) - 1))[:, None] >> np.arange(len(PLACES)) & 1
+        padded = np.pad(sets, ((0, 0), (0, plain.unknown + 1 - len(PLACES)))).astype(bool)
+        sides, questions = [*sides, PLACE], np.vstack([questions, padded])
+        of_phones = np.pad(of_phones, (0, len(sets)))
     nodes, order = list[list[int]](), count()
     roots = [~number for number in range(plain.num_classes)]
     waiting: list[tuple[float, int, int, int, Integers, list[int], int]] = []
@@ -102,10 +108,11 @@ def grow_trees(
     def consider(rows: Integers, holder: list[int], at: int) -> None:
         """The class of these contexts, whose link is holder[at]."""
         whole, gains = contexts.sums[rows].sum(axis=0), []
-        for side in (LEFT, RIGHT):
+        for side in sides:
             neighbours = _by(contexts.keys[rows, 1 + side], contexts.sums[rows], plain.unknown + 1)
             yes = questions @ neighbours
             gain = _likelihood(yes) + _likelihood(whole - yes) - _likelihood(whole)
+            gain *= of_phones != (side == PLACE)
             gains.append(gain * (np.minimum(yes[:, 0], whole[0] - yes[:, 0]) >= least_frames))
         side, question = divmod(int(np.argmax(gains)), len(questions))
         if (best := float(gains[side][question])) > 0:

@@ -1,4 +1,4 @@
-"""Which class scores each state of a phone, given the phones on either side of it."""
+"""Which class scores each state of a phone, given its neighbours and its place in its word."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-LEFT, RIGHT = 0, 1
+LEFT, RIGHT, PLACE = 0, 1, 2  # what a question is about
+PLACES = "IBES"  # of a phone in its word, by Kaldi's letters: inside, beginning, end, single
 MAX_CONTEXT_PHONES = 500  # tables by pair of neighbours grow with the square of this
 
 Integers = NDArray[np.int64]
+
+
+def place_of(is_first: ArrayLike, is_last: ArrayLike) -> Integers:
+    return np.asarray(np.add(is_first, np.multiply(is_last, 2)), np.int64)
 
 
 class Unit(NamedTuple):
@@ -32,7 +37,7 @@ class Tying:
 
     roots: Integers  # (phones, states) links; phones may share them
     nodes: Integers  # (nodes, 4) the side, the question, and the links for yes and for no
-    questions: NDArray[np.bool_]  # (questions, phones + 1) the neighbours that answer yes
+    questions: NDArray[np.bool_]  # (questions, phones + 1) the neighbours or places that answer yes
 
     @classmethod
     def plain(cls, bases: ArrayLike, states: int) -> Self:
@@ -81,6 +86,10 @@ class Tying:
     def has_context(self) -> bool:
         return bool(len(self.nodes))
 
+    @property
+    def asks_places(self) -> bool:
+        return bool(np.any(self.nodes[:, 0] == PLACE))
+
     @cached_property
     def num_classes(self) -> int:
         return int(~min(self.roots.min(), self.nodes[:, 2:].min(initial=0))) + 1
@@ -92,15 +101,32 @@ class Tying:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"roots": self.roots, "nodes": self.nodes, "questions": self.questions}
 
-    def classes(self, left: ArrayLike, phones: ArrayLike, right: ArrayLike) -> Integers:
-        """(..., states), for phones and neighbours that broadcast together."""
-        before, own, after = np.broadcast_arrays(left, phones, right)
-        links = self.roots[own.ravel()]
-        neighbours = np.stack([before.ravel(), after.ravel()])
+    def classes(
+        self, left: ArrayLike, phones: ArrayLike, right: ArrayLike, places: ArrayLike = 0
+    ) -> Integers:
+        """(..., states), for phones, neighbours and places that broadcast together."""
+        own, *asked = np.broadcast_arrays(phones, left, right, places)
+        links, facts = self.roots[own.ravel()], np.stack([one.ravel() for one in asked])
         while (inner := np.nonzero(links >= 0))[0].size:
             side, question, yes, no = self.nodes[links[inner]].T
-            links[inner] = np.where(self.questions[question, neighbours[side, inner[0]]], yes, no)
+            links[inner] = np.where(self.questions[question, facts[side, inner[0]]], yes, no)
         return np.asarray(~links.reshape(*own.shape, self.roots.shape[1]))
+
+    def by_place(self) -> "Tying":
+        """The same classes without questions about places: phone p in place n is phone 4p + n."""
+        size, count = len(PLACES), len(self.nodes)
+
+        def answered(link: int, place: int) -> int:
+            while link >= 0 and self.nodes[link, 0] == PLACE:
+                _, question, yes, no = self.nodes[link].tolist()
+                link = yes if self.questions[question, place] else no
+            return link if link < 0 else link + place * count
+
+        follow, places = np.vectorize(answered), np.arange(size)
+        nodes = np.tile(self.nodes, (size, 1))
+        nodes[:, 2:] = follow(nodes[:, 2:], places.repeat(count)[:, None])
+        roots = follow(self.roots[:, None], places[:, None]).reshape(-1, self.roots.shape[1])
+        return Tying(roots, nodes, self.questions.repeat(size, axis=1)[:, : len(roots) + 1])
 
     def leaves(self, link: int) -> Iterator[int]:
         waiting = [link]

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.hmm.phone_graph import NO_WORD, Variant
-from retrellis.hmm.tying import Integers
+from retrellis.hmm.tying import Integers, place_of
 
-# The classes (..., states) of phones between left and right neighbours, broadcast together.
-Classify = Callable[[Integers, int, Integers], Integers]
+# The classes (..., states) of phones between left and right neighbours, in a place of their word.
+Classify = Callable[[Integers, int, Integers, Integers], Integers]
 
 
 class WordNetwork(NamedTuple):
@@ -57,9 +57,8 @@ def word_network(
         """The classes, and the neighbours on each side that give them. None is any word's edge."""
         before = np.array(lefts if left is None else [left])
         after = np.array(rights if right is None else [right])
-        rows, by_left = np.unique(
-            classify(before[:, None], phone, after), axis=0, return_inverse=True
-        )
+        table = classify(before[:, None], phone, after, place_of(left is None, right is None))
+        rows, by_left = np.unique(table, axis=0, return_inverse=True)
         found: list[tuple[list[int], ...]] = []
         for number, row in enumerate(rows):
             units, by_right = np.unique(row, axis=0, return_inverse=True)

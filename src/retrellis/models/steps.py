@@ -53,6 +53,9 @@ class Step:
         le=20_000,
     )
     leaf_frames: int = setting(100, "The fewest frames for one of those states.", ge=1)
+    word_position: bool = setting(
+        False, "Those trees also ask whether a phone begins or ends its word."
+    )
     mida_np: int | None = setting(None, "As the experiment's, from here on.", ge=0, le=500)
     speaker_transform: bool | None = setting(None, "fMLLR, from here on.")
     probabilities: bool | None = setting(

@@ -6,8 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 from retrellis.alignment.agreement import TIERS, Labels, fold
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, file_error
-from retrellis.corpus.text import compose
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.experiment.finishing.result_tables import is_results, read_rows
 from retrellis.experiment.settings.result_names import TABLE, VERDICTS

@@ -53,7 +53,8 @@ def final_units(dataset: Dataset) -> str | None:
     """The last model's, as a `.cd` file; None if they have no context and nobody asks for them."""
     config, layout = dataset.plan.config, dataset.plan.layout
     tying = load_tying(layout.file(config.last_iteration(), MODEL), dataset.spec)
-    return format_units(tying, dataset.spec.phoneset) if tying.has_context or config.ph_cd else None
+    is_wanted = (tying.has_context or config.ph_cd) and not tying.asks_places  # it has no places
+    return format_units(tying, dataset.spec.phoneset) if is_wanted else None
 
 
 class _Publication:

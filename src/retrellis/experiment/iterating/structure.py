@@ -18,7 +18,7 @@ from retrellis.features.fmllr import Target
 from retrellis.features.taps import spliced, with_deltas
 from retrellis.formats.spraak.questions import read_questions
 from retrellis.hmm.tree import Contexts, cluster_questions, grow_trees
-from retrellis.hmm.tying import Tying
+from retrellis.hmm.tying import PLACE, Tying
 from retrellis.inference.batcher import Input, Matrix
 from retrellis.models.gaussian import observations
 from retrellis.models.protocol import NO_TARGET
@@ -143,7 +143,8 @@ class Builder:
             parts = []
             for lesson, input in lessons.with_inputs(block, lessons.chosen[block], old.seen):
                 alignment, targets = lesson.alignment, lesson.targets(states)
-                sides = np.stack(states.neighbours(alignment.phones, alignment.words), axis=1)
+                asked = states.contexts(alignment.phones, alignment.words)
+                sides = np.stack(asked if step.word_position else asked[:PLACE], axis=1)
                 keys = np.column_stack([targets, alignment.by_frame(sides[:, None], spec.clock)])
                 frames = input.features
                 if old.transform is None:

@@ -9,7 +9,7 @@ from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import error, rejection
 from retrellis.corpus.folder import folder_transcripts
 from retrellis.corpus.kaldi_dir import table_findings
-from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.lists import read_id_table, speakers_in
 from retrellis.corpus.sources import list_corpus, list_texts
 from retrellis.corpus.utterance import MAX_HOURS, AudioSpan, Listing
 from retrellis.errors import RetrellisError
@@ -35,8 +35,12 @@ def list_inputs(
 ) -> Listing:
     listing = _list(inputs, archive, cache, config, with_text=with_text)
     if inputs.utt2spk is not None:
-        speakers, repeats = read_id_table(inputs.utt2spk, {one.id for one in listing.utterances})
-        listing.findings += repeats
+        ids = {one.id for one in listing.utterances}
+        table, repeats = read_id_table(inputs.utt2spk, ids)
+        speakers, listing.findings = speakers_in(table), listing.findings + repeats
+        if ids and not ids & speakers.keys():
+            problem = f"it gives no speaker for any utterance, such as {min(ids)!r}"
+            listing.findings.append(error("ids", inputs.utt2spk, problem))
         listing.utterances = [
             replace(one, speaker=speakers.get(one.id, one.speaker)) for one in listing.utterances
         ]
@@ -116,7 +120,7 @@ def _name_utterances(listing: Listing, path: Path) -> dict[str, str]:
     else:
         problem = f"it has {len(table)} ids, but the features have {len(listing.utterances)}"
         listing.findings.append(error("count", path, problem))
-    return {id: speaker for id, speaker in table.items() if speaker}
+    return speakers_in(table)
 
 
 def digest_input(path: Path, cache: FileCache, *, follow: bool = False) -> str:

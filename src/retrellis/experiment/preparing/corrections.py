@@ -9,9 +9,10 @@ from pydantic import TypeAdapter
 
 from retrellis.alignment.pins import Correction, Given, make_correction, within
 from retrellis.corpus import audio
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, describe, error, file_error, note
 from retrellis.corpus.lexicon import GARBAGE
-from retrellis.corpus.text import compose, lookup_key
+from retrellis.corpus.text import lookup_key
 from retrellis.corpus.utterance import Place
 from retrellis.errors import RetrellisError
 from retrellis.experiment.planning.plan import FINDINGS

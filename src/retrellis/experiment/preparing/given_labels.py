@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from retrellis.corpus.findings import Finding, error, file_error
+from retrellis.corpus.spraak_corpus import excerpt_ids
 from retrellis.errors import RetrellisError
 from retrellis.experiment.planning.plan import Plan
 from retrellis.experiment.running.job import Job
@@ -90,6 +91,7 @@ def _read(
             sample_rate=config.labels_sample_rate,
             allow_commands=config.allow_commands,
             units={unit.name: unit.phone for unit in units},
+            excerpts=excerpt_ids(config.corpus) if format == "seg" else (),
         )
 
     try:

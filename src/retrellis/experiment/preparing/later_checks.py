@@ -81,6 +81,8 @@ def _idle_options(step: Step, plain_states: int, *, has_words: bool) -> Iterator
         yield "tied_states", f"there are {plain_states} without context"
     if step.leaf_frames != Step.leaf_frames and not step.tied_states:
         yield "leaf_frames", "the entry has no tied_states"
+    if step.word_position and not step.tied_states:
+        yield "word_position", "the entry has no tied_states"
     if step.probabilities and not has_words:
         yield "probabilities", "there are no words"
     if isinstance(step, NetworkStep) and step.gaussians and not step.gaussian_weight:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from retrellis.alignment.spec import SKIP_WEIGHT, Spec
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import Finding, error, file_error, note
 from retrellis.corpus.lexicon import GARBAGE
 from retrellis.errors import RetrellisError
@@ -34,6 +35,7 @@ def choose_phones(
             symbols = list(read_phoneset(config.phoneset))
         except (RetrellisError, OSError) as cause:
             return Phones((), None), [file_error("phoneset", config.phoneset, cause)]
+        symbols = symbols if spoken is None else list(map(compose, symbols))  # as lexicons are
         problem = f"the words need this phone, but {config.phoneset} lacks it"
         lacking = sorted(set(spoken or ()) - {*symbols, GARBAGE})
         findings += [error("phoneset", f"phone {phone!r}", problem) for phone in lacking]

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retrellis.alignment.agreement import Agreement, Figures
+from retrellis.corpus.characters import compose
 from retrellis.corpus.findings import describe
 from retrellis.corpus.lists import read_id_table
-from retrellis.corpus.text import compose
 from retrellis.errors import RetrellisError
 from retrellis.experiment.finishing.boundaries import Boundaries, pair, read_fields, read_phone_map
 from retrellis.experiment.finishing.result_tables import is_results, read_ids

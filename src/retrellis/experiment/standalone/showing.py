@@ -8,8 +8,8 @@ from rapidfuzz import fuzz, process
 from retrellis.alignment.tiers import Segment, Tiers
 from retrellis.alignment.trust import Verdict
 from retrellis.corpus.audio import AudioReader
+from retrellis.corpus.characters import compose
 from retrellis.corpus.file_cache import FileCache
-from retrellis.corpus.text import compose
 from retrellis.corpus.utterance import Utterance
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.experiment.finishing.boundaries import pair

@@ -13,7 +13,7 @@ from retrellis.corpus.audio import SUFFIXES, AudioError, AudioReader
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.findings import Finding, Severity
 from retrellis.corpus.folder import whole_recording
-from retrellis.corpus.lists import read_id_table
+from retrellis.corpus.lists import read_id_table, speakers_in
 from retrellis.corpus.sources import is_corpus, list_corpus
 from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
 from retrellis.errors import FormatError, RetrellisError
@@ -72,8 +72,7 @@ class InputStream:
             located = read_scp(archive) if is_scp or suffix_of(archive) == ".scp" else None
             self.files |= {archive, *(Path(place.path) for _, place in located or ())}
             self._read = partial(self._read_archive, archive, located, allow_commands)
-        named = {id: speaker for id, speaker in self._listed.items() if speaker}
-        self._speakers |= named | self._read_table(inputs.utt2spk)
+        self._speakers |= speakers_in(self._listed) | speakers_in(self._read_table(inputs.utt2spk))
         self._is_shared = len(set(self._speakers.values())) < len(self._speakers)
         self._needs_two_passes = (spec.per_speaker or takes_maps) and self._is_shared
 
