@@ -13,6 +13,7 @@ from retrellis.hmm.tying import LEFT, PLACE, PLACES, RIGHT, Integers, Tying
 Sums = NDArray[np.float64]  # (..., 1 + 2 * dimensions) frames, their sums, their sums of squares
 
 _PRIOR_FRAMES = 10.0  # with variance 1, so that a few like frames do not look like a class
+_PLACE_BOOST = 1e6  # places come first: they tell words apart better than likelihood shows
 
 
 class Contexts(NamedTuple):
@@ -114,6 +115,8 @@ def grow_trees(
             gain = _likelihood(yes) + _likelihood(whole - yes) - _likelihood(whole)
             gain *= of_phones != (side == PLACE)
             gains.append(gain * (np.minimum(yes[:, 0], whole[0] - yes[:, 0]) >= least_frames))
+        if PLACE in sides:
+            gains[PLACE] *= _PLACE_BOOST
         side, question = divmod(int(np.argmax(gains)), len(questions))
         if (best := float(gains[side][question])) > 0:
             heapq.heappush(waiting, (-best, next(order), side, question, rows, holder, at))

@@ -70,6 +70,10 @@ def _check_schedule(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding
         entry = f"schedule, entry {number}"
         for name, why in _idle_options(step, plain, has_words=dataset.lexicon is not None):
             yield note("settings", f"{entry}, {name}", f"it has no effect: {why}")
+        if step.word_position and dataset.plan.receives_units:
+            yield error(
+                "settings", entry, "ph_cd cannot receive units with word_position"
+            )
         if config.model and (step.tied_states or step.mida_np or (number == 1 and config.mida_np)):
             problem = "with new trees or a new transform, it cannot build on the saved model"
             yield note("settings", entry, problem)

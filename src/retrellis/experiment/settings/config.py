@@ -157,6 +157,9 @@ class Config(Distribution, Inputs):
     states_per_phone: int | None = setting(
         None, "By default 4 for frames of 5 ms, 3 for 10 ms, and fewer for longer.", ge=1, le=10
     )
+    shortest_phone: float = setting(
+        0.02, "In seconds. If a phone's states last longer together, it may skip some.", gt=0
+    )
     pause_weight: float = setting(0.3, "The weight of a silence between words.", gt=0, le=1)
     schedule: tuple[AnyStep, ...] = setting(
         (GaussianStep(), TdnnStep()), "An entry is a major iteration.", max_length=99
