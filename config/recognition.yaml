@@ -7,28 +7,33 @@
 
 preproc: {frame_shift: 0.01, window: 0.025, cepstra: 16, mel_bands: 30}
 held_out: 0.08 # the language model's weight is tuned on these speakers
+shortest_phone: 0.03 # no state is skipped in training, as none is in decoding
+train_on_doubtful: true # the hard cases teach most; drop this if your transcripts have mistakes
 
 # Recognition wants labels that suit the model, so no boundary is refined.
 schedule:
-  # Monophones.
-  - {model: gmm, iterations: 2, refinement: 0, gaussians: 600}
+  # Mixtures for each phone, by its place in the word.
+  - &mixtures
+    model: gmm
+    iterations: 2
+    refinement: 0
+    gaussians: 700
+    tied_states: 230
+    word_position: true
+    leaf_frames: 60
   # Context-dependent states.
-  - {model: gmm, iterations: 2, refinement: 0, gaussians: 1500, tied_states: 400, leaf_frames: 60}
+  - {<<: *mixtures, gaussians: 1500, tied_states: 480}
   # LDA and MLLT.
   - {model: gmm, iterations: 1, refinement: 0, gaussians: 1500, mida_np: 40}
   # A transform for each speaker.
-  - model: gmm
-    iterations: 2
-    refinement: 0
-    gaussians: 2000
-    tied_states: 400
-    leaf_frames: 60
-    speaker_transform: true
+  - {<<: *mixtures, gaussians: 2000, tied_states: 480, speaker_transform: true}
   # A network on the adapted frames, with mixtures beside it.
   - model: tdnn
     iterations: 1
     refinement: 0
-    tied_states: 250
+    tied_states: 380
+    word_position: true
+    leaf_frames: 60
     offsets: [[-7, -5, -3, -2, -1, 0, 1, 2, 3, 5, 7], [0], [0]]
     hidden: 384
     epochs: 40

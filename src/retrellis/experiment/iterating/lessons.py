@@ -83,6 +83,7 @@ class Lessons:
                 alignment := self.replaced.get(item.id) or alignments.get(item.id)
             ):
                 phones = standard_for(item, self.summary).trusted_phones(alignment, spec)
+                phones |= self.dataset.plan.config.train_on_doubtful
                 trusted = np.repeat(phones, alignment.runs(spec.clock).lengths)
                 for span in item.overlaps:
                     trusted[slice(*spec.clock.seconds_to_frames(span))] = False

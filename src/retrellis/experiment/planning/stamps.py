@@ -18,7 +18,7 @@ from retrellis.files import digest_value
 WITHOUT_EFFECT = {*Distribution.model_fields, "exp", "log", "provenance"}
 _BY_CONTENT = PATH_SETTINGS | {"train_list", "test_list", "suffix", "tiers", "channel", "columns"}
 _CHECKS = {"max_rejected", "allow_commands"}  # they decide whether there is a result, not which
-_TRAINING = {"seed", "device", "precision"}
+_TRAINING = {"seed", "train_on_doubtful", "device", "precision"}
 _EXPORTS = {"export_labels", "export_features", "outputs", "durations"}
 _EXPORTS |= {"silence_label", "utterance_tier"}
 _LATER = {"mname", "miname", "schedule", "infer", "corrections_from", "recognition"}

@@ -164,6 +164,9 @@ class Config(Distribution, Inputs):
     schedule: tuple[AnyStep, ...] = setting(
         (GaussianStep(), TdnnStep()), "An entry is a major iteration.", max_length=99
     )
+    train_on_doubtful: bool = setting(
+        False, "Train on doubtful stretches too; for transcripts that are known to be right."
+    )
     seed: int = setting(0, "Of everything random in training.", ge=0, lt=2**32)
     device: str = setting("auto", "`auto`, `cpu`, `cuda` or `cuda:N`.", pattern=f"^({DEVICES})$")
     precision: Precision = setting(
