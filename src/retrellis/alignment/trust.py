@@ -21,6 +21,7 @@ _WINDOW_SECONDS = 15  # a longer utterance counts as several in setting the limi
 _FEWEST_WINDOWS = 20
 _LEAST, _MOST = 0.2, 2.0  # of both figures of a standard; past the most, the corpus is no guide
 _MOST_UNSEEN = 3.0
+_LEAST_MARGIN = 1.25  # of a verdict's limit over training's, which can afford to be wary
 _FILLER_GAP = 10.0
 _LONGEST_GARBAGE = 3.0  # seconds that an unknown word may last
 _MOSTLY = 0.4  # of the words' time
@@ -79,7 +80,10 @@ class Standard(NamedTuple):
         )
 
     def applied(self, *, is_seen: bool) -> "Standard":
-        return self if is_seen else Standard(self.allowance * self.unseen, self.limit * self.unseen)
+        """To one utterance. Even in one that was trained on, a stretch past the limit was not."""
+        if is_seen:
+            return self._replace(unseen=max(self.unseen, _LEAST_MARGIN))
+        return Standard(self.allowance * self.unseen, self.limit * self.unseen)
 
     def trusted_phones(self, alignment: Alignment, spec: Spec) -> NDArray[np.bool_]:
         """(phones,) those that training may learn from."""
@@ -96,7 +100,8 @@ class Standard(NamedTuple):
         misfit, first, stop = self._stretches(gaps, seconds)[0]
         start, end = spec.clock.samples_to_seconds(alignment.edges[[first, stop]]).tolist()
         said = [words[at] for at in np.unique(alignment.words[first:stop]) if at != NO_WORD]
-        if misfit <= self.limit:
+        limit = self.limit * self.unseen
+        if misfit <= limit:
             is_corrected = len(alignment.pinned) and alignment.pinned.all()
             reason = "it was corrected" if is_corrected else "its labels fit the sound"
         elif not words:
@@ -108,7 +113,7 @@ class Standard(NamedTuple):
         else:
             shown = " ".join(said if len(said) < 8 else [*said[:3], "...", *said[-3:]])
             reason = f'"{shown}" does not fit the sound; a word may be wrong, added or missing'
-        return Verdict(misfit > self.limit, misfit / self.limit, reason, start, end)
+        return Verdict(misfit > limit, misfit / limit, reason, start, end)
 
     def _stretches(self, gaps: NDArray[np.float64], seconds: NDArray[np.float64]) -> list[Stretch]:
         """The runs of phones whose gaps add up to more than is usual, the worst first.
