@@ -41,7 +41,7 @@ class Step:
     )
     chunking: ChunkOptions = setting(_LONG_CHUNKS, "Kaldi's options for chunks; see below.")
     min_change: float = setting(
-        0.001,
+        0.008,
         "Once a smaller share of labels changes, further minor iterations only copy.",
         ge=0,
         le=1,
