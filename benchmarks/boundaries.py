@@ -69,7 +69,7 @@ def figures(reference: Path, aligned: Path, ids: list[str], out: Path) -> list[f
     (out / "scored.list").write_text("\n".join(ids))
     found: Any = score(reference, aligned, id_list=out / "scored.list").as_json()
     phones = [found["phones"][key] for key in ("within_10ms", "within_20ms", "within_50ms")]
-    return [*phones, found["phones"]["mean_ms"], found["words"]["within_20ms"]]
+    return [*phones, found["phones"]["mean_ms"], found["words"]["within_20ms"], found["missing"]]
 
 
 def main() -> None:
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=2)
     given = parser.parse_args()
 
-    print("Phone edges within 10, 20 and 50 ms; their mean error; word edges within 20 ms.")
+    print("Phone edges within 10, 20 and 50 ms; mean error; word edges within 20 ms; files lost.")
     print("All speakers | every second speaker | the others")
     for condition in given.conditions:
         out, lexicon = given.out / condition, given.source / "lexicon.txt"

@@ -30,6 +30,8 @@ def main() -> None:
         peer = mfa.train(given.corpus, given.lexicon, given.out / "mfa", patience)
         share = f"{'' if peer.is_finished else 'under '}{ours.wall / peer.wall:.1%}"
         print(f"MFA       {peer}\nretrellis takes {share} of MFA's wall time")
+        if peer.is_finished:
+            print(f"and {ours.cpu / peer.cpu:.1%} of its CPU time")
 
 
 if __name__ == "__main__":

@@ -46,4 +46,7 @@ def test_planted_lengths_and_final_lengthening_are_found(trained):
     phones = np.resize(spoken, 12)
     assert lengths.of(phones, words) == pytest.approx(planted[phones] * ([1] * 11 + [2]), rel=0.06)
     assert not lengths.of(np.array([spec.silence, spec.garbage]), np.array([-1, 0])).any()
+    assert lengths.of(phones, words, is_whole=False) == pytest.approx(planted[phones], rel=0.06)
+    unlisted = Alignment(np.array([999]), np.array([0]), np.array([0, 9000]), np.ones(1))
+    assert Lengths.fit([(unlisted, np.ones(1, bool))], spec, None) is None
     assert Lengths.fit([example(5)], spec, lengths) is lengths

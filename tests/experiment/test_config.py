@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -9,7 +10,9 @@ from support import CORPUS, ROOT
 
 from retrellis.cli.settings import gather_settings
 from retrellis.errors import RetrellisError
-from retrellis.experiment.settings.validation import validate
+from retrellis.experiment.preparing.phones import choose_states
+from retrellis.experiment.settings.validation import parse, validate
+from retrellis.timebase import Clock
 
 
 def mistakes(**settings):
@@ -141,3 +144,10 @@ def test_planning_imports_nothing_slow():
     code += "; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numpy" in loaded and not {"torch", "numba", "pandas"} & set(loaded)
+
+
+def test_a_saved_model_that_skips_no_states_goes_on_without():
+    clock, saved = Clock.from_shift(0.01), SimpleNamespace(states_per_phone=3, skip_weight=None)
+    assert choose_states(parse({}), clock, None)[1] is not None
+    assert choose_states(parse({"skip_states": False}), clock, None) == (3, None)
+    assert choose_states(parse({}), clock, saved) == (3, None)

@@ -42,10 +42,12 @@ class Lengths(NamedTuple):
         earlier: Self | None,
     ) -> Self | None:
         """From alignments and which of their phones to trust. Few lean on `earlier` lengths."""
+        unpaced = {spec.silence, spec.garbage, *spec.special}
+        is_paced = np.array([phone not in unpaced for phone in range(len(spec.phoneset))])
         rows = (
             (one.phones[used], np.log(np.diff(one.edges))[used], _places(one.words)[used])
             for one, trusted in examples
-            for used in [trusted & (one.words != NO_WORD)]
+            for used in [trusted & (one.words != NO_WORD) & np.isin(one.phones, is_paced.nonzero())]
         )
         phones, logs, places = map(np.concatenate, zip(*rows, strict=True))
         if not len(phones):
@@ -59,21 +61,19 @@ class Lengths(NamedTuple):
             plain = logs - places @ factors
             own = (np.append(plain[phones == n], [p] * _PRIOR_PHONES) for n, p in enumerate(priors))
             medians = np.array([np.median(one) for one in own])
-            rest = logs - np.take(medians, phones, mode="clip")
+            rest = logs - medians[phones]
             factors = np.linalg.solve(places.T @ places + ridge, places.T @ rest + ridge @ factors)
-        is_paced = [
-            n not in (spec.silence, spec.garbage, *spec.special) for n in range(len(priors))
-        ]
         return cls(np.exp(medians) * is_paced, factors)
 
-    def of(self, phones: Integers, words: Integers) -> Doubles:
+    def of(self, phones: Integers, words: Integers, *, is_whole: bool = True) -> Doubles:
+        """Unless the phones are a whole utterance, their ends are taken to be no pauses."""
         own = np.take(np.append(self.phones, 0), phones, mode="clip")
-        return np.asarray(own * np.exp(_places(words) @ self.log_factors))
+        return np.asarray(own * np.exp(_places(words, is_whole) @ self.log_factors))
 
 
-def _places(words: Integers) -> Doubles:
+def _places(words: Integers, is_whole: bool = True) -> Doubles:
     """(phones, 5): first in its word, last in it, after a pause, before one, and two before."""
-    around = np.pad(words, (1, 2), constant_values=NO_WORD)
+    around = np.pad(words, (1, 2), constant_values=NO_WORD if is_whole else NO_WORD - 1)
     before, after, second = around[:-3], around[2:-1], around[3:]
     pauses = (one == NO_WORD for one in (before, after, second))
     return np.column_stack([before != words, after != words, *pauses]).astype(np.float64)

@@ -138,11 +138,13 @@ class Placer:
         if signal is None:
             return edges
         if self.lengths is not None and signal.is_log_energy and not task.hint:
-            usual = self.lengths.of(span.phones, span.words)
+            usual = self.lengths.of(
+                span.phones, span.words, is_whole=isinstance(task.wanted, PhoneGraph)
+            )
             edges = pace_edges(edges, usual, signal, self.refinement)
         edges = refine_edges(edges, signal, self.refinement)
         if self.conventions is not None:
-            bases = tying.bases[np.minimum(span.phones, tying.unknown)]
+            bases = tying.base_of(span.phones)
             edges[1:-1] = self.conventions.apply(edges[1:-1], bases, signal)
         return edges
 
@@ -166,8 +168,8 @@ class Placer:
         classes, best = graph.classes[path.states], best[frames.start : frames.stop]
         gaps = np.empty((2, len(frames)))  # from the path up to the best class, and to the filler
         if task.hint:
-            bases = tying.bases[np.minimum(wanted.phones, tying.unknown)]
-            given = tying.bases[np.minimum(task.hint.phones, tying.unknown)]
+            bases = tying.base_of(wanted.phones)
+            given = tying.base_of(task.hint.phones)
             bonus = np.float32(
                 task.hint._replace(phones=given[frames]).bonus(bases[path.states // size])
             )

@@ -53,7 +53,7 @@ class States:
         tying, (first, last) = self.tying, self.outside
         lefts = rights = np.full(len(graph.phones), tying.unknown)
         if tying.has_context:
-            bases = tying.bases[np.minimum(graph.phones, tying.unknown)]
+            bases = tying.base_of(graph.phones)
             is_asking = np.append((tying.roots >= 0).any(axis=1), False)[bases]
             sources, targets, begins = graph.sources, graph.targets, graph.sources == START
             is_seen = self.cross_word | (~begins & (graph.words[sources] == graph.words[targets]))
@@ -73,7 +73,7 @@ class States:
     def contexts(self, phones: Integers, words: Integers) -> tuple[Integers, Integers, Integers]:
         """For each phone of a sequence: the one on its left, that on its right, and its place."""
         tying, (first, last) = self.tying, self.outside
-        known = tying.bases[np.minimum([first, *phones.tolist(), last], tying.unknown)]
+        known = tying.base_of([first, *phones.tolist(), last])
         is_within = np.pad(np.diff(words) == 0, 1)
         is_seen = self.cross_word | is_within
         return (

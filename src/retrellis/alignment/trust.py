@@ -83,7 +83,8 @@ class Standard(NamedTuple):
         """To one utterance. Even in one that was trained on, a stretch past the limit was not."""
         if is_seen:
             return self._replace(unseen=max(self.unseen, _LEAST_MARGIN))
-        return Standard(self.allowance * self.unseen, self.limit * self.unseen)
+        margin = max(_LEAST_MARGIN / self.unseen, 1.0)
+        return Standard(self.allowance * self.unseen, self.limit * self.unseen, margin)
 
     def trusted_phones(self, alignment: Alignment, spec: Spec) -> NDArray[np.bool_]:
         """(phones,) those that training may learn from."""
@@ -100,13 +101,14 @@ class Standard(NamedTuple):
         misfit, first, stop = self._stretches(gaps, seconds)[0]
         start, end = spec.clock.samples_to_seconds(alignment.edges[[first, stop]]).tolist()
         said = [words[at] for at in np.unique(alignment.words[first:stop]) if at != NO_WORD]
-        limit = self.limit * self.unseen
+        is_unusable = not self.trusted_phones(alignment, spec).any()
+        limit = self.limit * (1 if is_unusable else self.unseen)
         if misfit <= limit:
             is_corrected = len(alignment.pinned) and alignment.pinned.all()
             reason = "it was corrected" if is_corrected else "its labels fit the sound"
         elif not words:
             reason = "its labels do not fit the sound"
-        elif not self.trusted_phones(alignment, spec).any():
+        elif is_unusable:
             reason = "much of its transcript does not fit the sound; is it another recording's?"
         elif alignment.words[first + (gaps * np.sqrt(seconds))[first:stop].argmax()] == NO_WORD:
             reason = "there is sound that its transcript lacks"

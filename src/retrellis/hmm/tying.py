@@ -159,6 +159,10 @@ class Tying:
         _, firsts, groups = np.unique(self.roots, axis=0, return_index=True, return_inverse=True)
         return np.append(firsts[groups], self.unknown)
 
+    def base_of(self, phones: ArrayLike) -> Integers:
+        """`unknown` for a number beyond the phoneset."""
+        return np.asarray(self.bases[np.minimum(phones, self.unknown)])
+
     def units(self) -> Iterator[Unit]:
         """Together they have each context of each phone once."""
         everyone = np.arange(self.unknown + 1 if self.has_context else 1)

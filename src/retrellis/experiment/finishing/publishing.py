@@ -10,6 +10,7 @@ from retrellis.alignment.model_file import load_tying
 from retrellis.alignment.record import Alignment
 from retrellis.corpus.lexicon_files import format_unknown_words
 from retrellis.corpus.utterance import AudioSpan
+from retrellis.errors import RetrellisError
 from retrellis.experiment.finishing import grids
 from retrellis.experiment.finishing.ledger import Publisher
 from retrellis.experiment.finishing.outcome import by_recording
@@ -53,7 +54,9 @@ def final_units(dataset: Dataset) -> str | None:
     """The last model's, as a `.cd` file; None if they have no context and nobody asks for them."""
     config, layout = dataset.plan.config, dataset.plan.layout
     tying = load_tying(layout.file(config.last_iteration(), MODEL), dataset.spec)
-    is_wanted = (tying.has_context or config.ph_cd) and not tying.asks_places  # it has no places
+    if tying.asks_places and dataset.plan.receives_units:
+        raise RetrellisError("ph_cd cannot receive units that depend on word_position")
+    is_wanted = (tying.has_context or config.ph_cd) and not tying.asks_places
     return format_units(tying, dataset.spec.phoneset) if is_wanted else None
 
 

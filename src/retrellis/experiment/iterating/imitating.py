@@ -46,7 +46,7 @@ class _Evidence:
     ) -> None:
         """What the person pinned is aligned once more, with its edges left free, and compared."""
         labels, clock = lesson.alignment, aligner.spec.clock
-        sides = np.take(aligner.tying.bases, labels.phones, mode="clip")
+        sides = aligner.tying.base_of(labels.phones)
         pairs, edges = np.column_stack([sides[:-1], sides[1:]]), labels.edges[1:-1]
         is_pinned = np.zeros(len(pairs), bool)
         if correction is not None and len(labels.times):
@@ -80,7 +80,12 @@ def _gather(lessons: Lessons, aligner: Aligner, maps: dict[str, Matrix]) -> _Evi
 
 
 def learn_conventions(
-    job: Job, lessons: Lessons, aligner: Aligner, maps: dict[str, Matrix], seed: int
+    job: Job,
+    lessons: Lessons,
+    aligner: Aligner,
+    last: Aligner | None,
+    maps: dict[str, Matrix],
+    seed: int,
 ) -> Conventions | None:
     found = _gather(lessons, aligner, maps) if lessons.corrected else _Evidence()
     if not sum(map(len, found.errors)):
@@ -91,7 +96,10 @@ def learn_conventions(
     others, preproc = Edges.joined(found.own), aligner.spec.preproc
     if preproc and not job.config.is_corrected(job.plan.previous(job.iteration)):
         # These edges were placed before the corrections, and would teach the old habits.
-        moves = conventions.offsets_of(others.phones) / preproc.detail_clock.frames_to_seconds(1)
+        seconds = conventions.offsets_of(others.phones)
+        if last is not None and last.conventions is not None:
+            seconds -= last.conventions.offsets_of(others.phones)
+        moves = seconds / preproc.detail_clock.frames_to_seconds(1)
         others = others._replace(offsets=others.offsets + moves)
     share = 0.5 * min(_count(found.given) / _ENOUGH_EDGES, 1)
     return conventions._replace(

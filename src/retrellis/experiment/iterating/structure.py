@@ -138,13 +138,14 @@ class Builder:
     def _trees(self, old: Structure, step: Step) -> Tying:
         spec, lessons, plain = self._spec, self._lessons, self._spec.plain_tying()
         states = States(spec, plain)
+        has_places = step.word_position and lessons.dataset.lexicon is not None
 
         def gather(block: str) -> Contexts:
             parts = []
             for lesson, input in lessons.with_inputs(block, lessons.chosen[block], old.seen):
                 alignment, targets = lesson.alignment, lesson.targets(states)
                 asked = states.contexts(alignment.phones, alignment.words)
-                sides = np.stack(asked if step.word_position else asked[:PLACE], axis=1)
+                sides = np.stack(asked if has_places else asked[:PLACE], axis=1)
                 keys = np.column_stack([targets, alignment.by_frame(sides[:, None], spec.clock)])
                 frames = input.features
                 if old.transform is None:

@@ -42,7 +42,7 @@ class Tasks:
         for item, input, signal in zip(items, inputs, signals, strict=True):
             given = labels.get(item.id)
             weight = plan.config.labels_weight
-            hint = Hint(given.runs(spec.clock).to_frames(), weight) if given else None
+            hint = Hint(given.runs(spec.clock).to_frames(), weight) if given and weight else None
             wanted = (
                 self._pieces(corrections[item.id], given)
                 if item.id in corrections

@@ -55,9 +55,13 @@ def train(job: Job) -> None:
 
     structure = Builder(job, lessons).build(step, structure)
     aligner = trainer.fit(step, structure, last if before != START else None, saved)
-    lengths = Lengths.fit(lessons.trusted_phones(), dataset.spec, saved.lengths if saved else None)
+    lengths = None
+    if not (config.labels and config.labels_weight):  # or those decide the open boundaries
+        lengths = Lengths.fit(
+            lessons.trusted_phones(), dataset.spec, saved.lengths if saved else None
+        )
     aligner = replace(aligner, habits=_habits(step, lessons, last, saved), lengths=lengths)
-    conventions = learn_conventions(job, lessons, aligner, structure.maps, seed)
+    conventions = learn_conventions(job, lessons, aligner, last, structure.maps, seed)
     aligner = replace(aligner, conventions=conventions or (saved.conventions if saved else None))
     record = {
         "step": f"iteration {iteration} ({step.model})",

@@ -65,15 +65,13 @@ def _check_schedule(dataset: Dataset, items: Sequence[Item]) -> Iterator[Finding
     if is_newbob and all(item.role is not Role.HELD_OUT for item in items):
         problem = f"it needs held_out above 0, and {FEWEST_TO_HOLD_OUT} utterances or more"
         yield error("corpus", "newbob", f"{problem}; the `linear` schedule needs neither")
+    if dataset.plan.receives_units and any(step.word_position for step in config.schedule):
+        yield error("settings", "ph_cd", "it cannot receive units that depend on word_position")
     plain = dataset.spec.plain_tying().num_classes
     for number, step in enumerate(config.schedule, 1):
         entry = f"schedule, entry {number}"
         for name, why in _idle_options(step, plain, has_words=dataset.lexicon is not None):
             yield note("settings", f"{entry}, {name}", f"it has no effect: {why}")
-        if step.word_position and dataset.plan.receives_units:
-            yield error(
-                "settings", entry, "ph_cd cannot receive units with word_position"
-            )
         if config.model and (step.tied_states or step.mida_np or (number == 1 and config.mida_np)):
             problem = "with new trees or a new transform, it cannot build on the saved model"
             yield note("settings", entry, problem)
@@ -87,6 +85,8 @@ def _idle_options(step: Step, plain_states: int, *, has_words: bool) -> Iterator
         yield "leaf_frames", "the entry has no tied_states"
     if step.word_position and not step.tied_states:
         yield "word_position", "the entry has no tied_states"
+    if step.word_position and not has_words:
+        yield "word_position", "there are no words"
     if step.probabilities and not has_words:
         yield "probabilities", "there are no words"
     if isinstance(step, NetworkStep) and step.gaussians and not step.gaussian_weight:

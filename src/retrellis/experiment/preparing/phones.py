@@ -15,6 +15,7 @@ from retrellis.formats.phoneset import read_phoneset
 from retrellis.formats.symbols import SILENCE_SYMBOLS
 from retrellis.timebase import Clock
 
+_SHORTEST_PHONE = 0.02  # seconds; if the states take longer than this, a phone may skip some
 _MOST_LACKING = 0.1  # of the running phones
 
 
@@ -80,5 +81,8 @@ def choose_states(
     shift = float(clock.frames_to_seconds(1))
     usual = 1 + sum(shift <= most for most in (0.025, 0.015, 0.007))
     states = saved.states_per_phone if saved else given or config.states_per_phone or usual
-    can_be_short = not config.aligns_words or states * shift > config.shortest_phone + 1e-9
-    return states, SKIP_WEIGHT if can_be_short else None
+    are_long = states * shift > _SHORTEST_PHONE + 1e-9 and not (saved and saved.skip_weight is None)
+    skips = (
+        are_long or not config.aligns_words if config.skip_states is None else config.skip_states
+    )
+    return states, SKIP_WEIGHT if skips else None

@@ -157,8 +157,8 @@ class Config(Distribution, Inputs):
     states_per_phone: int | None = setting(
         None, "By default 4 for frames of 5 ms, 3 for 10 ms, and fewer for longer.", ge=1, le=10
     )
-    shortest_phone: float = setting(
-        0.02, "In seconds. If a phone's states last longer together, it may skip some.", gt=0
+    skip_states: bool | None = setting(
+        None, "Whether a phone may skip states. By default, if they last over 20 ms together."
     )
     pause_weight: float = setting(0.3, "The weight of a silence between words.", gt=0, le=1)
     schedule: tuple[AnyStep, ...] = setting(
