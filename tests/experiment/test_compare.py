@@ -1,11 +1,14 @@
 import shutil
+from dataclasses import asdict
 
 import in_process
 import pytest
 from support import CORPUS, IDS, LEXICON, QUICK, read_tiers, seconds_of, text_of, write_tiers
 
 from retrellis.errors import RetrellisError
+from retrellis.experiment.planning.status import differences
 from retrellis.experiment.standalone.comparing import compare
+from retrellis.models.steps import GaussianStep, GmmStep
 
 
 def against_the_first(*paths, phoneset=None, frame_shift=None):
@@ -60,3 +63,10 @@ def test_a_damaged_result_is_named(tmp_path, trained, name):
     (copy / name).write_text("a: [\n1\n")
     with pytest.raises(RetrellisError, match=name):
         against_the_first(trained, copy)
+
+
+def test_entries_of_two_model_types_still_differ_in_what_they_share():
+    old, new = ({"schedule": [asdict(one)]} for one in (GaussianStep(), GmmStep(tied_states=300)))
+    found = {path: rest for path, *rest in differences(old, new)}
+    assert found["schedule.1"] == ["gaussian", "gmm"] and "schedule.1.gaussians" not in found
+    assert found["schedule.1.tied_states"] == [None, 300]

@@ -37,7 +37,10 @@ def export_kaldi(model: Path, folder: Path, lexicon: Path | None, arpa: Path | N
         write_text(folder / name, text)
     for what, words in (
         ("Words with a guessed pronunciation", export.guessed),
-        ("Words left out, for want of a pronunciation or a name that Kaldi takes", export.left_out),
+        (
+            "Words left out, for an untrained phone, no pronunciation or a name with a space",
+            export.left_out,
+        ),
     ):
         if words:
             click.echo(f"{what}: {len(words)}, such as {', '.join(words[:_EXAMPLES])}", err=True)

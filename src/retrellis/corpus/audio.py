@@ -225,6 +225,8 @@ def _open(path: str, data: bytes | None) -> Iterator[_Sound]:
         with _stream(path, data) as stream:
             header = stream.read(1024)
             stream.seek(0)
+            if not header:
+                raise AudioError("the file is empty")
             if header.startswith(b"NIST") and b"embedded-" in header:
                 raise AudioError(
                     "it is SPHERE compressed with shorten or the like, which cannot be read; "

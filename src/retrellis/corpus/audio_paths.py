@@ -38,7 +38,7 @@ class AudioFinder:
                 raise ValueError(f"{suffix} files cannot be read; convert it to WAV or FLAC")
             if names:
                 return os.path.join(folder, names[0])
-        raise ValueError(f"there is no {written} from the table's folder, its wavs/ or its clips/")
+        raise ValueError(f"there is no {written} beside the table, nor in wavs/ or clips/ there")
 
     def ids(self, paths: Iterable[str]) -> dict[str, str]:
         """By path: that below the table's folder, or else below what those outside it share."""

@@ -93,7 +93,10 @@ class TierChooser:
         met = f"the tiers are {', '.join(shown)}" if shown else "no TextGrid or .eaf was read"
         if self._doubt:
             problem = f"it is unclear which tiers are speakers: {self._doubt}. Set `tiers` to the "
-            return [error("tiers", "tiers", f"{problem}names of those that hold speech; {met}")]
+            how = 'as in --set "tiers=[Ana, Bo]"'
+            return [
+                error("tiers", "tiers", f"{problem}names of those that hold speech, {how}; {met}")
+            ]
         return [
             error("tiers", f"tiers: {pattern}", f"no interval tier has this name; {met}")
             for pattern in self._patterns

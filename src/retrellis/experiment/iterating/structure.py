@@ -43,7 +43,7 @@ class Structure:
 class Builder:
     def __init__(self, job: Job, lessons: Lessons) -> None:
         self._config, self._threads, self._lessons = job.config, job.threads, lessons
-        self._spec, self._iteration = lessons.dataset.spec, job.iteration
+        self._spec, self._iteration, self._report = lessons.dataset.spec, job.iteration, job.report
 
     def build(self, step: Step, old: Structure) -> Structure:
         """What the entry does not set stays as it was. Its first iteration makes what is new."""
@@ -164,7 +164,7 @@ class Builder:
             sets = read_questions(self._config.questions, spec.phoneset)
             numbers = ([spec.phone_numbers[phone] for phone in own] for own in sets)
             questions = np.array([np.isin(plain.bases, plain.bases[own]) for own in numbers])
-        return grow_trees(
+        tying = grow_trees(
             contexts,
             plain,
             questions,
@@ -172,3 +172,9 @@ class Builder:
             least_frames=step.leaf_frames,
             unsplit=self._unsplit(),
         )
+        if tying.num_classes < step.tied_states:
+            counts = f"{tying.num_classes} states, not {step.tied_states}"
+            self._report(
+                f"note: the trees have {counts}; each needs leaf_frames ({step.leaf_frames})"
+            )
+        return tying

@@ -1,7 +1,7 @@
 """What has changed since an experiment last ran, in the user's terms."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -12,8 +12,10 @@ from retrellis.experiment.planning.plan import STAGE_VERSIONS, Plan
 from retrellis.experiment.planning.stamps import WITHOUT_EFFECT
 from retrellis.experiment.settings.config import PATH_SETTINGS
 from retrellis.formats.bundle import Bundle
+from retrellis.models.steps import Step
 
 _NAMED = 3  # utterances in one line
+_OF_ANY_ENTRY = [field.name for field in fields(Step) if field.name not in ("model", "chunking")]
 _OF_THE_CORPUS = {"features", "transcripts", "faults"}
 
 
@@ -28,9 +30,11 @@ def describe_status(draft: Draft, pending: Sequence[str]) -> Iterator[str]:
         folder = layout.finished if (layout.finished / layout.plan.name).exists() else layout.work
         old, listing = Plan.load(folder / layout.plan.name), Bundle(folder / layout.listing.name)
         reasons = list(_changes(old, listing, draft))
-    except (OSError, ValueError, RetrellisError):
+    except OSError:
         reasons = ["it has not run yet"]
-    reasons = reasons or ["the last run did not finish, or some of its files were deleted"]
+    except (ValueError, RetrellisError):
+        reasons = ["it was made by another version of retrellis"]
+    reasons = reasons or ["a run did not finish, a check had other settings, or files were deleted"]
     missing = sum(not layout.block_index(block).exists() for block in plan.computed_blocks)
     waiting = {stage.partition(":")[0] for stage in stages}
     iterations = (
@@ -70,6 +74,8 @@ def differences(old: Any, new: Any, path: str = "") -> Iterator[tuple[str, Any, 
             yield from differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
     elif old != new:
         yield path, kind(old), kind(new)
+        for key in _OF_ANY_ENTRY if are_mappings else ():
+            yield from differences(old.get(key), new.get(key), f"{path}.{key}")
 
 
 def _changes(old: Plan, listing: Bundle, draft: Draft) -> Iterator[str]:

@@ -35,6 +35,9 @@ def describe_outcome(summary: Mapping[str, Any], kept: Sequence[str], folder: Pa
     if kept:
         names = ", ".join(kept[:3]) + (f" and {len(kept) - 3} more" if len(kept) > 3 else "")
         lines.append(f"Kept as they are, because somebody edited them: {names}")
+        lines.append(
+            "Copy such a file to `corrections` to learn from it, or delete it to get ours."
+        )
     reasons = f" (see {folder / REJECTED})" if summary["rejected"] else ""
     aligned = f"{summary['aligned']} of {summary['inputs']} inputs aligned"
     return "\n".join([*lines, f"{aligned}, {summary['rejected']} left out{reasons}."])
