@@ -1,28 +1,35 @@
 import numpy as np
-import pytest
 from support import GOLDEN
 
 import retrellis
 from retrellis.alignment.record import Alignment
 from retrellis.alignment.trust import Standard
 
+SPEC = retrellis.load(GOLDEN / "version1/model.safetensors").spec
 
-def is_doubtful(gaps, standard, is_seen):
+
+def with_gaps(gaps):
     """Each phone is a word of a tenth of a second."""
-    spec, count = retrellis.load(GOLDEN / "version1/model.safetensors").spec, len(gaps)
+    count = len(gaps)
     edges, confidence = 1600 * np.arange(count + 1), np.exp(-np.array(gaps))
-    alignment = Alignment(np.ones(count, int), np.arange(count), edges, confidence)
-    return standard.applied(is_seen=is_seen).judge(alignment, ["a"] * count, spec).is_doubtful
+    return Alignment(np.ones(count, int), np.arange(count), edges, confidence)
 
 
-@pytest.mark.parametrize("is_seen", [True, False])
-def test_a_verdict_is_more_lenient_than_training_unless_training_used_nothing(is_seen):
+def is_doubtful(gaps, standard):
+    return standard.judge(with_gaps(gaps), ["a"] * len(gaps), SPEC).is_doubtful
+
+
+def test_a_verdict_is_more_lenient_than_training_unless_training_used_nothing():
     fitting, odd = [0.1] * 5, [1.7] * 4
-    assert not is_doubtful(fitting + odd + fitting, Standard(), is_seen)
-    assert is_doubtful(fitting + 2 * odd + 2 * fitting, Standard(), is_seen)
-    assert is_doubtful((fitting + odd) * 4, Standard(), is_seen)
+    assert not is_doubtful(fitting + odd + fitting, Standard())
+    assert is_doubtful(fitting + 2 * odd + 2 * fitting, Standard())
+    assert is_doubtful((fitting + odd) * 4, Standard())
 
 
-def test_the_limit_rises_with_the_misfit_of_unseen_speech():
-    gaps = [0.1] * 10 + [1.7] * 6 + [0.1] * 10
-    assert is_doubtful(gaps, Standard(), True) and not is_doubtful(gaps, Standard(unseen=2), True)
+def test_many_short_easy_utterances_do_not_condemn_the_long_ones():
+    random = np.random.default_rng(0)
+    easy = [random.exponential(0.2, 8) for _ in range(300)]
+    long = [random.exponential(0.35, 140) for _ in range(30)]
+    standard = Standard.of([(with_gaps(gaps), True) for gaps in easy + long], SPEC, 0.33)
+    assert sum(is_doubtful(gaps, standard) for gaps in long) <= 2
+    assert is_doubtful([*long[0], *[2.0] * 5], standard)

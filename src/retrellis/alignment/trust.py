@@ -19,9 +19,10 @@ _USUAL_SHARE = 0.9  # of all phones; their gaps count for the transcript, and th
 _DEVIATIONS = 2.6
 _WINDOW_SECONDS = 15  # a longer utterance counts as several in setting the limit
 _FEWEST_WINDOWS = 20
-_LEAST, _MOST = 0.2, 2.0  # of both figures of a standard; past the most, the corpus is no guide
+_LEAST, _MOST = 0.2, 2.0  # of an allowance; past the most, as of a limit, the corpus is no guide
 _MOST_UNSEEN = 3.0
-_LEAST_MARGIN = 1.25  # of a verdict's limit over training's, which can afford to be wary
+_LEAST_MARGIN = 1.25  # training can afford to be warier than a verdict
+_LEAST_LIMIT = 1.4  # times the root of the scores' scale; short, easy utterances would set far less
 _FILLER_GAP = 10.0
 _LONGEST_GARBAGE = 3.0  # seconds that an unknown word may last
 _MOSTLY = 0.4  # of the words' time
@@ -49,11 +50,12 @@ class Standard(NamedTuple):
     """The defaults serve where there is too little speech to tell."""
 
     allowance: float = 0.8  # a usual gap
-    limit: float = 1.0  # of a stretch's misfit
-    unseen: float = 1.0  # how many times larger both are for speech that was not trained on
+    limit: float = 1.0  # of the misfit of a stretch that training uses
+    unseen: float = 1.0  # how many times larger a usual gap is in speech that was not trained on
+    margin: float = _LEAST_MARGIN  # of a verdict's limit over that one
 
     @classmethod
-    def of(cls, alignments: Iterable[tuple[Alignment, bool]], spec: Spec) -> Self:
+    def of(cls, alignments: Iterable[tuple[Alignment, bool]], spec: Spec, scale: float) -> Self:
         """Each comes with whether it was trained on."""
         seen, unseen = list[NDArray[np.float64]](), list[NDArray[np.float64]]()
         for alignment, is_seen in (one for one in alignments if not one[0].pinned.any()):
@@ -75,16 +77,15 @@ class Standard(NamedTuple):
         limit = high + 1.5 * (high - low)
         for _ in range(3):
             limit = worst[worst <= limit].mean() + _DEVIATIONS * worst[worst <= limit].std()
-        return cls(
-            round(float(allowance), 6), round(float(np.clip(limit, _LEAST, _MOST)), 6), factor
-        )
+        wary = max(min(limit, _MOST), _LEAST_LIMIT * scale**0.5)
+        # A stretch that training left out fits worse for that alone, as all unseen speech does.
+        margin = max(min(limit, _MOST) * factor / wary, _LEAST_MARGIN)
+        return cls(*(round(float(one), 6) for one in (allowance, wary, factor, margin)))
 
     def applied(self, *, is_seen: bool) -> "Standard":
-        """To one utterance. Even in one that was trained on, a stretch past the limit was not."""
         if is_seen:
-            return self._replace(unseen=max(self.unseen, _LEAST_MARGIN))
-        margin = max(_LEAST_MARGIN / self.unseen, 1.0)
-        return Standard(self.allowance * self.unseen, self.limit * self.unseen, margin)
+            return self
+        return Standard(self.allowance * self.unseen, self.limit * self.margin, margin=1.0)
 
     def trusted_phones(self, alignment: Alignment, spec: Spec) -> NDArray[np.bool_]:
         """(phones,) those that training may learn from."""
@@ -102,7 +103,7 @@ class Standard(NamedTuple):
         start, end = spec.clock.samples_to_seconds(alignment.edges[[first, stop]]).tolist()
         said = [words[at] for at in np.unique(alignment.words[first:stop]) if at != NO_WORD]
         is_unusable = not self.trusted_phones(alignment, spec).any()
-        limit = self.limit * (1 if is_unusable else self.unseen)
+        limit = self.limit * (1 if is_unusable else self.margin)
         if misfit <= limit:
             is_corrected = len(alignment.pinned) and alignment.pinned.all()
             reason = "it was corrected" if is_corrected else "its labels fit the sound"

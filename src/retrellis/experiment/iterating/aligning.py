@@ -41,7 +41,7 @@ def align_shard(job: Job) -> None:
         return _gather(items, aligner.relabel(own, max(threads // len(blocks), 1)), old, aligner)
 
     with write_bundle(path) as bundle:
-        bundle.header |= {"lineage": aligner.lineage, "tallies": {}}
+        bundle.header |= {"lineage": aligner.lineage, "scale": aligner.scale, "tallies": {}}
         for block, (data, tally) in zip(blocks, ordered_map(align, blocks, threads), strict=True):
             bundle.write(block, data)
             bundle.header["tallies"][block] = tally.model_dump()

@@ -103,7 +103,9 @@ def merge(job: Job) -> None:
         "held_out_frame_accuracy": ratio("correct_frames", "held_out_frames"),
         "labels_changed": ratio("changed_frames", "compared_frames"),
         "standard": Standard.of(
-            _sample(dataset, job.layout.file(iteration, ALIGNMENTS)), dataset.spec
+            _sample(dataset, job.layout.file(iteration, ALIGNMENTS)),
+            dataset.spec,
+            shards[0].header["scale"],
         )._asdict(),
         "banded": {id: reach for tally in tallies for id, reach in tally.bands.items()},
     }
