@@ -27,7 +27,7 @@ def test_the_view_has_the_kind_its_differences_and_its_neighbours(kind, width):
     stored = preproc.features(np.random.default_rng(0).standard_normal(4000, np.float32))
     seen = preproc.view(stored)
     assert seen.shape == (50, width * 2 * 5) and preproc.stored() == Preproc().stored()
-    cepstra = (seen @ preproc.directions().T)[:, :10] * (26**0.5 if kind == "fbank" else 1)
+    cepstra = (seen @ preproc.directions().T)[:, :10] * (40**0.5 if kind == "fbank" else 1)
     np.testing.assert_allclose(cepstra, stored[:, :10], atol=1e-3)
 
 

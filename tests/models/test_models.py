@@ -201,3 +201,8 @@ def test_a_training_set_too_large_to_keep_is_read_again_each_epoch(monkeypatch):
         np.mean(scores(model, examples[0].input).argmax(axis=1)[30:] == examples[0].targets[30:])
         > 0.85
     )
+
+
+def test_late_iterations_need_more_change_to_run():
+    assert GaussianStep().least_change(3) < GaussianStep().least_change(4)
+    assert GaussianStep(min_change=0).least_change(9) == 0

@@ -40,9 +40,10 @@ class Step:
         1_000_000, "An iteration trains on a random share of a larger corpus.", ge=1000
     )
     chunking: ChunkOptions = setting(_LONG_CHUNKS, "Kaldi's options for chunks; see below.")
-    min_change: float = setting(
-        0.008,
-        "Once a smaller share of labels changes, further minor iterations only copy.",
+    min_change: float | None = setting(
+        None,
+        "Once a smaller share of labels changes, further minor iterations only copy. By default, "
+        "0.001, and 0.008 after the third.",
         ge=0,
         le=1,
     )
@@ -61,6 +62,10 @@ class Step:
     probabilities: bool | None = setting(
         None, "Re-estimate those of pronunciations and silences, from here on."
     )
+
+    def least_change(self, minor: int) -> float:
+        """For this iteration to run. Late ones mostly learn the labels' mistakes."""
+        return (0.001 if minor <= 3 else 0.008) if self.min_change is None else self.min_change
 
     def members(self) -> list["Step"]:
         """What one minor iteration trains; their weighted scores are added."""

@@ -57,12 +57,11 @@ class Tally(BaseModel):
 
 def is_settled(job: Job) -> bool:
     """Whether the minor iteration before hardly changed the labels, so that this one copies."""
-    if int(job.iteration.minor or 0) < 2:
+    if (minor := int(job.iteration.minor or 0)) < 2:
         return False
-    changed = read_summary(job.layout.file(job.plan.previous(job.iteration), SUMMARY))[
-        "labels_changed"
-    ]
-    return changed is not None and changed < job.config.step(job.iteration.major).min_change
+    summary = read_summary(job.layout.file(job.plan.previous(job.iteration), SUMMARY))
+    changed, step = summary["labels_changed"], job.config.step(job.iteration.major)
+    return changed is not None and changed < step.least_change(minor)
 
 
 def merge(job: Job) -> None:
