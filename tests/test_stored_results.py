@@ -1,15 +1,17 @@
 """What users stored with an earlier release must still open, and mean the same."""
 
 import json
+import shutil
 import zipfile
 
 import numpy as np
 import soundfile
-from support import CORPUS, GOLDEN, IDS, text_of
+from support import CORPUS, GOLDEN, IDS, read_table, text_of
 
 import retrellis
 from retrellis.alignment.record import unpack_alignments
 from retrellis.experiment.planning.lineage import find_lineage
+from retrellis.experiment.standalone.scoring_boundaries import score
 from retrellis.formats.bundle import Bundle
 
 STORED = GOLDEN / "version1"
@@ -45,3 +47,11 @@ def test_version_2_labels_still_have_their_corrections_and_lineage():
     }
     assert [id for id, alignment in stored.items() if alignment.pinned.any()] == [IDS[1]]
     assert "corrections" in find_lineage(GOLDEN / "version2/labels.ilab")[-1]
+
+
+def test_a_results_folder_without_verdicts_or_recordings_can_be_scored(trained, tmp_path):
+    for name in ("summary.json", "phoneset.phset", "utterances.txt"):
+        shutil.copy(trained / name, tmp_path)
+    table = read_table(trained / "alignments.tsv").drop(columns="recording")
+    table.to_csv(tmp_path / "alignments.tsv", sep="\t", index=False)
+    assert score(trained, tmp_path).as_json()["phones"]["within_10ms"] == 100

@@ -38,7 +38,10 @@ class Boundaries:
         self.findings: list[Finding] = []  # of the files that could not be read
         self.has_ids = True  # otherwise the ids are positions
         if is_results(path):
-            self.ids = sorted({id for (id,) in read_rows(path / VERDICTS, "recording")})
+            has_verdicts = (path / VERDICTS).exists()  # before those, a recording was an utterance
+            self._key = "recording" if has_verdicts else "utterance"
+            rows = read_rows(path / (VERDICTS if has_verdicts else TABLE), self._key)
+            self.ids = sorted({id for (id,) in rows})
             return
         for file, name in annotation_files(path).items():
             if suffix_of(file) in _SINGLE:
@@ -61,7 +64,7 @@ class Boundaries:
 
     def _read_table(self, ids: set[str]) -> dict[str, dict[str, list[Interval]]]:
         found = {id: {tier: list[Interval]() for tier in TIERS} for id in sorted(ids)}
-        rows = read_rows(self._path / TABLE, "recording", "tier", "start", "end", "label")
+        rows = read_rows(self._path / TABLE, self._key, "tier", "start", "end", "label")
         for id, tier, start, end, label in rows:
             if id in ids:
                 found[id][tier].append(Interval(float(start), float(end), label))
