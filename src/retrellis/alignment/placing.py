@@ -28,6 +28,7 @@ Doubles = NDArray[np.float64]
 
 _FILLER_ENTRY = 0.6  # seconds times nats a frame, that the filler must gain to be used
 _SHORTEST_FILLER = 0.45  # seconds; less is a breath or a click, which silence should learn
+_HINT_SCALE = 0.15  # of scores; against stronger ones, given labels pull that much harder
 _SKIP_IF_NEEDED = -2.0
 
 
@@ -170,7 +171,7 @@ class Placer:
         if task.hint:
             bases = tying.base_of(wanted.phones)
             given = tying.base_of(task.hint.phones)
-            bonus = np.float32(
+            bonus = np.float32(self.scale / _HINT_SCALE) * np.float32(
                 task.hint._replace(phones=given[frames]).bonus(bases[path.states // size])
             )
 

@@ -115,7 +115,7 @@ class Config(Distribution, Inputs):
     labels_tier: str | None = setting(None, "For TextGrids: by default `phones`, or the only one.")
     labels_sample_rate: int = setting(SAMPLE_RATE, "For `.phn` files, in Hz.", ge=1)
     labels_weight: float = setting(
-        2.25, "How hard `labels` pull where the sound leaves a boundary open; 0 is off.", ge=0
+        1.25, "How hard `labels` pull where the sound leaves a boundary open; 0 is off.", ge=0
     )
     fit_labels: int = setting(
         0, "Trim or pad labels by up to this many frames, to fit the features.", ge=0
