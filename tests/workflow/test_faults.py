@@ -59,7 +59,10 @@ def test_after_any_fault_the_same_command_resumes_and_gives_the_same_bytes(tmp_p
         assert "File too large\nIts log is results/work/exp/logs/features_" in process.stdout.read()
 
     with started(tmp_path) as process:
-        job(process, "start_flat").kill()
+        working = job(process, "start_flat")
+        while not (tmp_path / "results/work/exp/failures/first_model.log").exists():
+            time.sleep(0.01)  # until it has left word of its start
+        working.kill()
         said = process.stdout.read()
     assert "first_model was killed" in said and "logs/first_model.log" in said
 
