@@ -67,7 +67,8 @@ class States:
                 np.where(is_seen & is_asking[sources], bases[targets], tying.unknown),
                 np.where(self.cross_word & is_asking[graph.finals], last, tying.unknown),
             )
-        classes = self.classes(lefts, graph.phones, rights, _places_in(graph))
+        places = _places_in(graph) if tying.asks_places else 0
+        classes = self.classes(lefts, graph.phones, rights, places)
         return graph, Topology(classes, self.spec.skip_weight)
 
     def contexts(self, phones: Integers, words: Integers) -> tuple[Integers, Integers, Integers]:

@@ -77,9 +77,10 @@ class Standard(NamedTuple):
         limit = high + 1.5 * (high - low)
         for _ in range(3):
             limit = worst[worst <= limit].mean() + _DEVIATIONS * worst[worst <= limit].std()
-        wary = max(min(limit, _MOST), _LEAST_LIMIT * scale**0.5)
+        limit = min(limit, _MOST)
+        wary = max(limit, _LEAST_LIMIT * scale**0.5)
         # A stretch that training left out fits worse for that alone, as all unseen speech does.
-        margin = max(min(limit, _MOST) * factor / wary, _LEAST_MARGIN)
+        margin = max(limit * factor / wary, _LEAST_MARGIN)
         return cls(*(round(float(one), 6) for one in (allowance, wary, factor, margin)))
 
     def applied(self, *, is_seen: bool) -> "Standard":
