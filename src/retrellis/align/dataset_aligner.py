@@ -60,7 +60,9 @@ class DatasetAligner:
         self._dataset, self._corrections, self._config = dataset, corrections, adapted.model.config
         self._compiler = None
         if dataset.lexicon is not None:
-            self._compiler = GraphCompiler(self._config, dataset.lexicon, self._model.pron_probs)
+            self._compiler = GraphCompiler(
+                self._config, dataset.lexicon, self._model.pron_probs, varies=dataset.info.varies
+            )
 
     def align_blocks(
         self,

@@ -33,6 +33,7 @@ class GraphCompiler:
     config: ModelConfig
     lexicon: Lexicon
     pron_probs: PronunciationProbs = field(default_factory=PronunciationProbs)
+    varies: bool = False  # whether a path may drop, swap or add a phone that no rule provides for
 
     @cached_property
     def phonology(self) -> Phonology:

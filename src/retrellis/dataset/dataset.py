@@ -85,6 +85,7 @@ class DatasetInfo(BaseModel):
     oov_counts: dict[str, int] = {}
     findings: list[Finding] = []
     lineage_step: dict[str, str] = {}  # the digests of its inputs and settings
+    varies: bool = False  # whether the aligner may drop, swap or add a phone
 
 
 @dataclass(frozen=True, eq=False)

@@ -195,6 +195,7 @@ def data_settings(settings: DataSettings, index: CorpusIndex) -> dict[str, objec
     values, unwind = settings.values(Stage.DATA) | asdict(index.clock), settings.unwind_options
     if index.frontend is not None:  # it may be a saved model's
         values["preproc"] = index.frontend.model_dump(mode="json")
+    values["phones"] = "spoken" if settings.varies else "lexicon"
     return values | {"unwind": unwind and asdict(unwind) | {"assimilation": None}}
 
 

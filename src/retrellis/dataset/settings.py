@@ -78,6 +78,11 @@ class DataSettings(CorpusSettings):
     guess_pronunciations: bool = _data(
         True, "Whether G2P guesses the pronunciations of OOVs, which are otherwise garbage."
     )
+    phones: Literal["spoken", "lexicon"] | None = _data(
+        None,
+        "With `spoken`, the aligner may drop, swap or add a phone; with `lexicon`, it may not. The "
+        "default is `spoken`, or `lexicon` if `outputs` has `durations` or `clips`.",
+    )
     share_variants: bool = _data(
         True, "Whether phones that differ only in stress or tone share their pdfs."
     )
@@ -263,6 +268,11 @@ class DataSettings(CorpusSettings):
     def aligns_words(self) -> bool:
         """Whether words are aligned. Otherwise, the phones of the given labels are realigned."""
         return self.labels is None or any((self.lexicon, self.spelling, self.language))
+
+    @property
+    def varies(self) -> bool:
+        """Whether the aligner may drop, swap or add a phone of its own accord."""
+        return self.phones != "lexicon"
 
     @property
     def unwind_options(self) -> Unwind | None:

@@ -90,6 +90,13 @@ class ExportSettings(DataSettings):
     def one_word_id_formats(self) -> list[str]:
         return sorted(_ONE_WORD_IDS.intersection(self.export_labels))
 
+    @property
+    def varies(self) -> bool:
+        """A synthesiser speaks from the lexicon, so its outputs have those phones by default."""
+        if self.phones is None and {"durations", "clips"}.intersection(self.outputs):
+            return False
+        return super().varies
+
     def name_silence(self, config: ModelConfig) -> str:
         """Give the label of silence in a table where it cannot be empty."""
         return self.silence_label or config.silence_phone or "sil"

@@ -108,6 +108,7 @@ def build_dataset(
         oov_counts=dict(sorted(checked.oov_counts.items())),
         findings=survey.findings,
         lineage_step={"step": "inputs", **digests},
+        varies=settings.varies,
     )
     ivectors = IvectorTable.open(settings)
     return Dataset(info, blocks, index.blocks, features, ivectors, checked.lexicon, checked.units)
