@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 ONE_THREAD_EACH = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+SLOT = "RETRELLIS_SLOT"  # in a job's environment: the number of its slot on its host
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # mallopt's parameters
 
 

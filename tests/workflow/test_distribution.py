@@ -6,10 +6,15 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
+from types import SimpleNamespace
 
 import in_process
 import pytest
+from filelock import FileLock
+from snakemake.iocontainers import ResourceList as SnakemakeResources
 from snakemake.resources import Resource
+from snakemake.settings.types import DeploymentSettings
+from snakemake_executor_plugin_slurm.utils import set_gres_string
 from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, plan_for, write_config
 
 from retrellis.errors import RetrellisError
@@ -18,6 +23,7 @@ from retrellis.workflow import lock
 from retrellis.workflow.config import Config
 from retrellis.workflow.resources import Resources
 from retrellis.workflow.ssh import Pool
+from retrellis.workflow.submission import arrange_jobs
 
 _SHARD = {"major": "1", "minor": "1", "shard": "0"}
 
@@ -104,6 +110,48 @@ def test_only_jobs_that_load_a_network_ask_for_a_gpu(plan_of, trained):
     assert not gpus(plan_of(schedule=schedule), "train", 2)
     gaussians = plan_of(model=trained / "model.safetensors", device="cuda")
     assert not gpus(gaussians, "start", 0) and not gpus(gaussians, "align", 0)
+
+
+@pytest.mark.parametrize(
+    ("slurm", "option"),
+    [
+        ({}, " --gpus=1"),
+        ({"gpu_model": "a100"}, " --gpus=a100:1"),
+        ({"gres": "gpu:a100:1"}, " --gres=gpu:a100:1"),
+    ],
+)
+def test_a_gpu_is_asked_for_in_one_way_and_with_memory_for_cuda(plan_of, slurm, option):
+    plan = plan_of(schedule=[*QUICK, {"model": "tdnn"}], device="cuda", slurm=slurm)
+    gaussians, network = (_SHARD | {"major": major} for major in "12")
+
+    def options(wildcards):
+        asked = needs(plan).of("align")
+        values = {key: asked[key](wildcards) for key in asked.keys() & {"gpu", "gpu_model", "gres"}}
+        return set_gres_string(SimpleNamespace(resources=SnakemakeResources(fromdict=values)))
+
+    assert (options(gaussians), options(network)) == ("", option)
+    assert request(plan, "align", 1, network)[1] > request(plan, "align", 1, gaussians)[1] + 2000
+
+
+def test_a_gpu_that_jobs_cannot_have_is_refused_before_any_job(plan_of):
+    config = plan_of(device="cuda:99").config
+    here = SimpleNamespace(non_local_exec=False, deployment_settings=DeploymentSettings())
+    with pytest.raises(RetrellisError, match=r"device is cuda:99, but .*PyTorch"):
+        arrange_jobs(config, here)
+    with pytest.raises(RetrellisError, match="the scheduler chooses"):
+        arrange_jobs(config, SimpleNamespace(non_local_exec=True, executor_settings=None))
+
+
+def test_a_slots_job_knows_its_number_and_the_visible_gpus(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    (tmp_path / "ssh").write_text('shift; exec env -i PATH="$PATH" sh -c "$1"')
+    (tmp_path / "job").write_text(
+        f'echo "$RETRELLIS_SLOT ${{CUDA_VISIBLE_DEVICES-unset}}." > {tmp_path}/seen'
+    )
+    pool = Pool([("node", 2)], f"sh {tmp_path}/ssh", None, "", str(tmp_path))
+    with FileLock(tmp_path / "node.0"):
+        assert pool.run(tmp_path / "job", "job") == 0
+    assert (tmp_path / "seen").read_text() == "1 .\n"
 
 
 def test_small_steps_stay_here():

@@ -12,6 +12,7 @@ from retrellis.arrays import Matrix
 from retrellis.errors import RetrellisError
 from retrellis.inference.batcher import Batch
 from retrellis.models.config import NetworkStep
+from retrellis.models.device import choose_device, describe_device, exact_cudnn
 from retrellis.models.protocol import Arrays, Runtime, TrainingSet, log_priors_from_counts
 from retrellis.models.trainer import train_network
 
@@ -22,20 +23,6 @@ class Sizes(NamedTuple):
     width: int  # of a frame
     ivector_width: int  # 0 for none
     num_pdfs: int
-
-
-def choose_device(runtime: Runtime) -> tuple[torch.device, bool]:
-    """Return the device, and whether it is a CPU that is fast at bfloat16. `auto` prefers CUDA."""
-    name = runtime.device
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    elif name != "cpu" and (torch.device(name).index or 0) >= (count := torch.cuda.device_count()):
-        raise RetrellisError(f"device is {name}, but PyTorch finds {count} CUDA devices")
-    if name != "cpu":  # by default, cuDNN rounds to 10 bits and differs from run to run
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.deterministic = True
-    is_fast = name == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.device(name), bool(is_fast)
 
 
 class Network(torch.nn.Module):
@@ -82,7 +69,9 @@ class Network(torch.nn.Module):
         if start is not None and start.layout() == network.layout():
             network.load_state_dict(start.state_dict())
         network.priors.copy_(torch.from_numpy(log_priors_from_counts(data.pdf_counts)))
-        train_network(network.to_runtime(runtime), step, data, runtime.threads)
+        network.to_runtime(runtime)
+        with exact_cudnn(network.device):
+            train_network(network, step, data, runtime.threads)
         if not all(weights.isfinite().all() for weights in network.parameters()):
             raise RetrellisError(f"training diverged; set learning_rate below {step.learning_rate}")
         return network
@@ -110,13 +99,14 @@ class Network(torch.nn.Module):
         self.device, is_fast = choose_device(runtime)
         is_chosen = runtime.precision == "auto" and is_fast and self.suits_bfloat16
         reduced = is_chosen or runtime.precision == "bfloat16"
+        if self.device.type == "cuda" and not self.is_feed_forward:
+            reduced = False  # cuDNN would take float16 instead, in which small gradients vanish
         self.dtype = torch.bfloat16 if reduced else torch.float32
         return self.to(self.device)
 
     @property
     def computed_with(self) -> str:
-        processor = torch.backends.cpu.get_cpu_capability()
-        return f"{self.dtype} on {processor if self.device.type == 'cpu' else self.device.type}"
+        return f"{self.dtype} on {describe_device(self.device)}"
 
     @property
     def batch_scale(self) -> int:
@@ -136,7 +126,7 @@ class Network(torch.nn.Module):
         return buffer.to(self.device, non_blocking=True)
 
     def log_posteriors(self, batch: Batch) -> Matrix:
-        with torch.no_grad(), self.precision():
+        with torch.no_grad(), self.precision(), exact_cudnn(self.device):
             bias = None if batch.ivectors is None else self.bias(self.tensor(batch.ivectors))
             logits: Tensor = self(self.tensor(batch.features), batch.outputs, bias)
             return logits.log_softmax(dim=2, dtype=torch.float32).cpu().numpy()

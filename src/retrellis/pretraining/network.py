@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from retrellis.arrays import Doubles, Matrix
 from retrellis.models.base_network import BaseNetwork
-from retrellis.models.network import choose_device
+from retrellis.models.device import choose_device
 from retrellis.models.protocol import NO_TARGET, Runtime, log_priors_from_counts
 from retrellis.phonetics.alphabets import read_ipa
 from retrellis.phonetics.distance import features

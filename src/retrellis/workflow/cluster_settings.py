@@ -63,6 +63,14 @@ class SlurmOptions(Options):
     gpu_partition: str | None = option(
         None, "The partition of jobs that ask for a GPU; by default, `partition`."
     )
+    gpu_model: str | None = option(
+        None, "The kind of GPU to ask Slurm for, such as `a100`.", pattern=r"^[\w.]+$"
+    )
+    gres: str | None = option(
+        None,
+        "The `--gres` of jobs that need a GPU, such as `gpu:a100:1`. It replaces `--gpus`.",
+        pattern=r"^\w+(:[\w.]+){0,2}$",
+    )
     minutes: int | None = option(
         None, "Each job's time limit in minutes; by default, it follows from the job's size.", ge=1
     )

@@ -34,6 +34,7 @@ _COSTS: dict[Kind, tuple[int, int, int]] = {
     "infer": (1500, 10, 5),
 }
 _MEGABYTES_AN_HOUR = 1200  # of each block that is in memory
+_GPU_MEGABYTES = 2500  # of the host's memory, for CUDA's libraries and pinned buffers
 
 
 class Resources:
@@ -93,6 +94,7 @@ class Resources:
         def memory(wildcards: Wildcards, attempt: int, threads: int) -> int:
             in_memory = min(self._hours(kind, wildcards), threads * self._longest)
             first = megabytes + _MEGABYTES_AN_HOUR * max(in_memory, self._longest)
+            first += _GPU_MEGABYTES * self._gpus(kind, wildcards)
             wanted = int(first * (attempt + 1) / 2)  # a small corpus stays within 4 GB
             return min(wanted, slurm.max_megabytes or wanted)
 
@@ -111,10 +113,24 @@ class Resources:
 
         resources: dict[str, object] = {"mem_mb": memory, "runtime": runtime}
         if self._config.device.startswith("cuda") and kind in _WITH_MODELS:
-            resources["gpu"] = lambda wildcards: self._gpus(kind, wildcards)
+            resources |= self._gpu_request(kind)
         if slurm.partition or slurm.gpu_partition:
             resources["slurm_partition"] = partition
         return resources | ({"slurm_account": slurm.account} if slurm.account else {})
+
+    def _gpu_request(self, kind: Kind) -> dict[str, object]:
+        """Ask for a GPU in one way only. Jobs that need none get neither `gres` nor a model."""
+        slurm = self._config.slurm
+
+        def if_needed(value: str) -> Callable[[Wildcards], str]:
+            return lambda wildcards: value if self._gpus(kind, wildcards) else ""
+
+        if slurm.gres:
+            return {"gres": if_needed(slurm.gres)}
+        request: dict[str, object] = {"gpu": lambda wildcards: self._gpus(kind, wildcards)}
+        if slurm.gpu_model:
+            request["gpu_model"] = if_needed(slurm.gpu_model)
+        return request
 
     def _hours(self, kind: Kind, wildcards: Wildcards) -> float:
         seconds = self._plan.corpus.seconds

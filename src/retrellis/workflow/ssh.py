@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from retrellis.process import SLOT
 from retrellis.workflow.lock import RUN
 
 POOLS = "RETRELLIS_POOLS"  # in the submit command's environment, by each experiment's logs
@@ -21,6 +22,7 @@ _PAUSE = 0.2  # seconds
 _REST = 60  # seconds for which a host that failed gets no job, if there are others
 # Variables, by their beginnings. ssh drops them, but they choose the code, and so the last bits.
 _PASSED_ON = (RUN, "PYTHONPATH", "OPENBLAS_", "MKL_", "NPY_", "NUMBA_", "ATEN_", "ONEDNN_")
+_PASSED_ON_FOR_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 # We hold this script's input open. When that closes, however we ended, it kills the job's group.
 _TETHERED = (
     "set -m; ({job}) </dev/null & job=$!; set +m; "
@@ -69,15 +71,16 @@ class Pool(NamedTuple):
         with (
             suppress(Timeout),
             FileLock(self._file(host, slot), blocking=False),
-            subprocess.Popen(self._command(script, host), stdin=subprocess.PIPE) as job,
+            subprocess.Popen(self._command(script, host, slot), stdin=subprocess.PIPE) as job,
         ):
             return job.wait()
         return None
 
-    def _command(self, script: Path, host: str | None) -> list[str]:
-        variables = [
-            f"{key}={value}" for key, value in os.environ.items() if key.startswith(_PASSED_ON)
-        ]
+    def _command(self, script: Path, host: str | None, slot: int) -> list[str]:
+        variables = [f"{SLOT}={slot}"]
+        for name, value in os.environ.items():
+            if name.startswith(_PASSED_ON) or name in _PASSED_ON_FOR_GPUS:
+                variables.append(f"{name}={value}")
         steps = [["cd", str(Path.cwd())], *(["export", variable] for variable in variables)]
         if host and self.setup:
             steps.append(["eval", self.setup])

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 from typing import Any
 
@@ -30,6 +31,8 @@ def quote_executable() -> None:
 def arrange_jobs(config: Config, workflow: Any) -> list[str]:
     """Prepare for the executor that was chosen, and return notes on settings that it ignores."""
     if not workflow.non_local_exec:
+        if config.device.startswith("cuda") and not workflow.deployment_settings.deployment_method:
+            _check_gpu(config.device)
         return [
             f"note: {key} has no effect without {option}"
             for key, option in _NEEDED_OPTIONS.items()
@@ -39,13 +42,26 @@ def arrange_jobs(config: Config, workflow: Any) -> list[str]:
     if _PYTHON in (getattr(workflow.executor_settings, "submit_cmd", None) or ""):
         _announce_pool(config)
         return []
+    if config.device.startswith("cuda:"):
+        raise RetrellisError(
+            f"device is {config.device}, but the scheduler chooses each job's GPU; set it to cuda"
+        )
     if config.remote_setup:  # it goes before the user's own --precommand
         remote = workflow.remote_execution_settings
         steps = [_IN_BASH, f"eval {shlex.quote(config.remote_setup)}", remote.precommand]
         remote.precommand = " && ".join(filter(None, steps))
-    if config.slurm.gpu_partition and config.device == "auto":
+    slurm = config.slurm
+    if (slurm.gpu_partition or slurm.gpu_model or slurm.gres) and config.device == "auto":
         return ["note: jobs ask for a GPU only with `device: cuda`"]
     return []
+
+
+def _check_gpu(device: str) -> None:
+    """Try the GPU before any job. Another process does, or this one would hold it for the run."""
+    command = [EXECUTABLE, "-P", "-m", "retrellis.cli.try_device", device]
+    trial = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if trial.returncode:
+        raise RetrellisError(trial.stdout.strip() or f"{device} failed:\n{trial.stderr}")
 
 
 def _announce_pool(config: Config) -> None:
