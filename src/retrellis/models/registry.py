@@ -19,9 +19,12 @@ class ModelType(NamedTuple):
     step: type[Step]
     scorer: str  # module.Class below retrellis.models; imported late, since torch is slow to load
 
+    @property
+    def module(self) -> str:
+        return f"retrellis.models.{self.scorer.partition('.')[0]}"
+
     def load(self) -> type[Scorer]:
-        module, name = self.scorer.split(".")
-        scorer: type[Scorer] = getattr(import_module(f"retrellis.models.{module}"), name)
+        scorer: type[Scorer] = getattr(import_module(self.module), self.scorer.partition(".")[2])
         return scorer
 
 
