@@ -26,16 +26,13 @@ def started(project, *arguments, **options):
         yield process
 
 
-def job(process, script):
-    """Once it has begun its work."""
+def job(process, log):
+    """Find the job whose log's name starts so, once it has begun its work."""
     while process.poll() is None:
         for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.Error):
-                if (
-                    script in "".join(child.cmdline()[2:3])
-                    and child.cmdline()[1] == "-P"
-                    and child.num_threads() > 1
-                ):
+                logs = [Path(file.path).name for file in child.open_files() if file.fd == 2]
+                if "".join(logs).startswith(log) and child.num_threads() > 1:
                     return child
         time.sleep(0.01)
     raise AssertionError(process.stdout.read())
@@ -82,7 +79,7 @@ def test_after_any_fault_the_same_command_resumes_and_gives_the_same_bytes(tmp_p
     assert not list(tmp_path.rglob("model.safetensors"))
 
     with started(tmp_path, "--set=shards=2") as process:
-        job(process, "align_shard")
+        job(process, "align_")
         os.killpg(process.pid, signal.SIGKILL)
 
     with started(tmp_path) as process:
@@ -91,6 +88,7 @@ def test_after_any_fault_the_same_command_resumes_and_gives_the_same_bytes(tmp_p
         assert process.stdout.read().endswith("Stopped. The same command resumes the run.\n")
 
     assert "10 of 10" in command("retrellis", "run", "c.yaml", cwd=tmp_path)
+    assert "s of CPU" in (tmp_path / "results/work/exp/logs/finish.log").read_text()
     undisturbed = in_process.run(
         **SETTINGS | {"corpus": tmp_path / "corpus", "basedir": tmp_path / "calm"}
     )
