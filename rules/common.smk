@@ -14,8 +14,10 @@ MINOR = Iteration("{major}", "{minor}")
 MAJOR = Iteration("{major}")
 LAST = settings.last_iteration
 EVERY_MINOR = [START_ITERATION, *settings.minor_iterations()]
+LABEL_NAMES = {"labels": LABELS, "alignments": ALIGNMENTS, "summary": SUMMARY}
 FROM_ONE = r"[1-9][0-9]*"
 SHARDS = plan.shards[CORPUS_SET]
+ITERATION_SHARDS = plan.iteration_shards
 # Stamps say what has changed, so the ages of these files mean nothing.
 PLAN = {"plan": ancient(layout.plan), "listing": ancient(layout.listing)}
 
@@ -28,6 +30,7 @@ wildcard_constraints:
     major=r"[0-9]+",
     minor=r"[0-9]+",
     shard=r"[0-9]+",
+    iteration_shard=r"[0-9]+",
     total=r"[0-9]+",
     name=r"[^/]+",
 
@@ -55,8 +58,7 @@ def iteration_of(wildcards):
 
 
 def label_files(iteration, prefix=""):
-    names = {"labels": LABELS, "alignments": ALIGNMENTS, "summary": SUMMARY}
-    return {prefix + key: layout.file(iteration, name) for key, name in names.items()}
+    return {prefix + key: layout.file(iteration, name) for key, name in LABEL_NAMES.items()}
 
 
 def model_files(iteration, prefix=""):
@@ -68,6 +70,17 @@ def model_files(iteration, prefix=""):
 
 def iteration_files(iteration):
     return {"model": layout.file(iteration, MODEL), **label_files(iteration)}
+
+
+def whole_files(iteration):
+    return {key: layout.whole(iteration) / name for key, name in LABEL_NAMES.items()}
+
+
+def reported_files(iteration):
+    """Name an iteration's label files. The last one's are always those of the whole corpus."""
+    if iteration == LAST and plan.share_frames:
+        return whole_files(iteration)
+    return label_files(iteration)
 
 
 def previous_labels(wildcards):
@@ -87,7 +100,8 @@ def previous_models(wildcards):
 
 
 def shards(iteration):
-    return [layout.shard(iteration, shard, len(SHARDS)) for shard in range(len(SHARDS))]
+    count = len(ITERATION_SHARDS)
+    return [layout.shard(iteration, shard, count) for shard in range(count)]
 
 
 def score_shards(name, suffix):

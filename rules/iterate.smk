@@ -111,14 +111,14 @@ use rule script as align with:
         unpack(lambda wildcards: model_files(iteration_of(wildcards))),
         **PLAN,
         **DATASET,
-        features=lambda wildcards: features(blocks=SHARDS[int(wildcards.shard)]),
+        features=lambda wildcards: features(blocks=ITERATION_SHARDS[int(wildcards.iteration_shard)]),
         corrections=lambda wildcards: pinned(iteration_of(wildcards)),
     output:
-        shard=temp(layout.shard(MINOR, "{shard}", len(SHARDS))),
+        shard=temp(layout.shard(MINOR, "{iteration_shard}", len(ITERATION_SHARDS))),
     log:
-        layout.logs / "align_m{major}.{minor}_{shard}.log",
+        layout.logs / "align_m{major}.{minor}_{iteration_shard}.log",
     benchmark:
-        layout.benchmarks / "align_m{major}.{minor}_{shard}.tsv"
+        layout.benchmarks / "align_m{major}.{minor}_{iteration_shard}.tsv"
     localrule: needs.stays_here("align")
     threads: needs.threads("align")
     resources:
@@ -148,6 +148,50 @@ use rule local_script as merge with:
         script="merge.py",
     message:
         "Iteration {wildcards.major}.{wildcards.minor}: merging"
+
+
+# Where iterations align only the training share, the last model aligns the rest afterwards.
+use rule script as align_rest with:
+    input:
+        **PLAN,
+        **model_files(MINOR),
+        **DATASET,
+        share_alignments=layout.file(MINOR, ALIGNMENTS),
+        features=lambda wildcards: features(blocks=SHARDS[int(wildcards.shard)]),
+        corrections=pinned(LAST),
+    output:
+        shard=temp(layout.rest_shard(MINOR, "{shard}", len(SHARDS))),
+    log:
+        layout.logs / "align_rest_m{major}.{minor}_{shard}.log",
+    benchmark:
+        layout.benchmarks / "align_rest_m{major}.{minor}_{shard}.tsv"
+    localrule: needs.stays_here("align")
+    threads: needs.threads("align")
+    resources:
+        **needs.of("align"),
+    params:
+        script="align_rest.py",
+    message:
+        "Aligning the rest of the corpus"
+
+
+use rule local_script as merge_rest with:
+    input:
+        **PLAN,
+        **model_files(MINOR),
+        **DATASET,
+        share_summary=layout.file(MINOR, SUMMARY),
+        shards=[layout.rest_shard(MINOR, shard, len(SHARDS)) for shard in range(len(SHARDS))],
+        corrections=pinned(LAST),
+    output:
+        **whole_files(MINOR),
+    log:
+        layout.logs / "merge_rest_m{major}.{minor}.log",
+    localrule: True
+    params:
+        script="merge_rest.py",
+    message:
+        "Aligning the rest of the corpus"
 
 
 use rule local_script as keep_major with:

@@ -1,11 +1,11 @@
 """Join an iteration's shards, judge them, and write its labels and summary."""
 
 from retrellis.acoustic_model.model_file import load_model
-from retrellis.align.labelling import BlockStats, judge_alignments, load_alignments, read_summary
+from retrellis.align.labelling import load_alignments, read_summary
 from retrellis.export.summary import describe_iteration
 from retrellis.files import copy_file, write_json
-from retrellis.formats.block_archive import BlockArchive, write_block_archive
-from retrellis.lexicon.lexicon import GARBAGE
+from retrellis.training.share import SHARE
+from retrellis.workflow.alignment_shards import join_shards
 from retrellis.workflow.job import Job, run_job
 
 
@@ -17,31 +17,19 @@ def main(job: Job) -> None:
             copy_file(job.input[f"previous_{name}"], job.output[name])
         summary = settled_summary(read_summary(job.input["previous_summary"]), job.iteration)
         write_json(job.output["summary"], summary)
-        job.share_iteration()
+        job.store_iteration()
         job.report(
             f"Iteration {job.iteration} ({summary['model']}): skipped, as the labels have settled"
         )
         return
-    dataset, stats = job.dataset(with_lexicon=False), []
-    shards = {
-        name: shard
-        for shard in map(BlockArchive, job.input.all("shards"))
-        for name in shard.names()
-    }
-    with write_block_archive(job.output["alignments"]) as archive:
-        archive.header["symbols"] = [
-            *dataset.config.phoneset,
-            *job.corrections().new_phones,
-            GARBAGE,
-        ]
-        for block in dataset.blocks:
-            archive.write(block, shards[block].read(block))
-            stats.append(BlockStats.model_validate(shards[block].header[block]))
-    alignments = load_alignments(job.output["alignments"])
+    dataset = job.dataset(with_lexicon=False)
     model = load_model(job.input["model"], None, with_lexicon=False)
-    figures = judge_alignments(dataset, alignments, stats, model)
+    figures = join_shards(job, dataset, model)
+    if job.plan.share_frames:
+        figures[SHARE] = True
+    alignments = load_alignments(job.output["alignments"])
     summary = job.save_labels(dataset, alignments, figures, model.lineage)
-    job.share_iteration()
+    job.store_iteration()
     wanted, num_pdfs = model.steps[0].tied_states, model.tree.num_pdfs
     if job.iteration.minor == 1 and wanted and num_pdfs < wanted:
         reason = f"each needs leaf_frames ({model.steps[0].leaf_frames})"

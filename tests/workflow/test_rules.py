@@ -48,7 +48,7 @@ class WatchedRun(in_process.Run):
             declared.append(layout.results)
         if rule.name == "begin_results":  # it compares the inputs with the last run's
             declared += [layout.results, layout.finished]
-        if "labels" in output.keys():  # noqa: SIM118
+        if "labels" in output.keys() or rule.name == "align_rest":  # noqa: SIM118
             declared.append(layout.iteration_store.folder)
         if rule.name in ("compute_features", "update_results", "check_kept") or input.get(
             "features"
@@ -101,6 +101,7 @@ def test_scripts_open_only_what_their_rules_declare(settings):
         WatchedRun(everything)(),
         WatchedRun(adapted)(),
         WatchedRun(settings | {"exp": "same"})(),
+        WatchedRun(settings | {"exp": "share", "schedule": [QUICK[0] | {"max_frames": 1000}]})(),
     ]
     Path(f"corpus/{IDS[0]}.lab").write_text(f"The {text_of(IDS[0])}")
     kept = settings | {"keep_model": True}

@@ -18,7 +18,7 @@ from retrellis.align.sentence_verdicts import sentence_numbers
 from retrellis.align.speaker_adaptation import aligned_pdfs, estimate_fmllr
 from retrellis.arrays import Integers, Matrix
 from retrellis.corrections.constraints import Correction, Corrections
-from retrellis.dataset.dataset import Cut, Dataset, Role
+from retrellis.dataset.dataset import Cut, Dataset, Role, Selection
 from retrellis.features.frontend import DetailFeatures
 from retrellis.hmm.phone_graph import PhoneGraph, sequence_graph, slot_graph
 from retrellis.hmm.state_alignment import BlockAlignments, StateAlignment
@@ -69,12 +69,23 @@ class DatasetAligner:
         blocks: Sequence[str],
         previous: BlockAlignments | None = None,
         threads: int = 1,
+        *,
+        selection: Selection | None = None,
+        done: BlockAlignments | None = None,
     ) -> Iterator[AlignedBlock]:
-        """Align these blocks in order. `previous` are the labels that the model was trained on."""
+        """Align these blocks in order, or only the `selection` in them.
+
+        `previous` are the labels that the model was trained on. What this model has aligned
+        already, `done`, is passed on as it is, and does not count in the statistics.
+        """
         threads = self._model.scoring_threads(threads)
 
         def align_block(block: str) -> AlignedBlock:
-            cuts = self._dataset.cuts(block)
+            kept = done[block] if done else {}
+            wanted = self._dataset.cuts(block, None if selection is None else selection[block])
+            cuts = [cut for cut in wanted if cut.id not in kept]
+            if not cuts:
+                return AlignedBlock(block, dict(kept), BlockStats())
             old = previous[block] if previous else {}
             block_threads = max(threads // len(blocks), 1)
             requests = self.requests(
@@ -84,11 +95,11 @@ class DatasetAligner:
                 folds = map(first_fold, (cut.id for cut in cuts))
                 requests = [r._replace(first_fold=f) for r, f in zip(requests, folds, strict=True)]
             results = force_align(self._model, requests, block_threads, tested=True)
-            aligned = AlignedBlock(block, {}, BlockStats())
+            alignments, stats = dict(kept), BlockStats()
             for cut, result in zip(cuts, results, strict=True):
-                aligned.alignments[cut.id] = result.alignment
-                self._count(aligned.stats, cut, result, old.get(cut.id))
-            return aligned
+                alignments[cut.id] = result.alignment
+                self._count(stats, cut, result, old.get(cut.id))
+            return AlignedBlock(block, {cut.id: alignments[cut.id] for cut in wanted}, stats)
 
         return ordered_map(align_block, blocks, threads)
 

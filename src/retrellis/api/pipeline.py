@@ -21,7 +21,7 @@ from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.settings import CorpusSettings
 from retrellis.corrections.constraints import Corrections
 from retrellis.corrections.read import read_corrections
-from retrellis.dataset.dataset import Dataset
+from retrellis.dataset.dataset import Dataset, Selection
 from retrellis.dataset.features import (
     ArchiveFeatures,
     FeatureExtractor,
@@ -147,12 +147,16 @@ def align_dataset(
     threads: int,
     *,
     previous: BlockAlignments | None = None,
+    selection: Selection | None = None,
+    done: BlockAlignments | None = None,
 ) -> Labelling:
-    """Align every block, and judge the outcome. The summary has only the figures."""
+    """Align as `align_blocks` does, and judge the outcome. The summary has only the figures."""
     aligner, stats = DatasetAligner(adapted, dataset, corrections), []
 
     def blocks() -> Iterator[tuple[str, Mapping[str, StateAlignment]]]:
-        for block in aligner.align_blocks(list(dataset.blocks), previous, threads):
+        for block in aligner.align_blocks(
+            list(dataset.blocks), previous, threads, selection=selection, done=done
+        ):
             stats.append(block.stats)
             yield block.name, block.alignments
 

@@ -34,6 +34,7 @@ from retrellis.models.registry import MODEL_TYPES
 from retrellis.settings import validate
 from retrellis.training.iteration import given_labels_lineage, settled_summary, train_iteration
 from retrellis.training.settings import START_ITERATION, Iteration, TrainingSettings
+from retrellis.training.share import SHARE, select_share, share_frames, with_share_figures
 from retrellis.training.start import first_model
 from retrellis.validate.settings import check_training
 
@@ -96,7 +97,8 @@ def train_and_align(
         dataset, corrections = prepare(index, settings, saved, threads)
         if count_errors(findings := list(check_training(dataset, settings, saved))):
             raise CheckError(findings)
-        model, labelling = _iterate(dataset, corrections, settings, saved, threads)
+        frames = share_frames(settings, index)
+        model, labelling = _iterate(dataset, corrections, settings, saved, frames, threads)
     return model, Results(dataset, labelling, corrections)
 
 
@@ -105,36 +107,42 @@ def _iterate(
     corrections: Corrections,
     settings: TrainingSettings,
     saved: AcousticModel | None,
+    frames_of_share: int | None,
     threads: int,
 ) -> tuple[AcousticModel, Labelling]:
     def corrections_in(iteration: Iteration) -> Corrections:
         return corrections if settings.is_corrected(iteration) else Corrections()
 
-    def relabel(
-        iteration: Iteration, adapted: AdaptedModel | None, old: Labelling | None
+    def summarise(
+        iteration: Iteration, labelling: Labelling, model: AcousticModel | None
     ) -> Labelling:
-        """Align with an iteration's model, or without one, take the given labels."""
-        pinned, files = corrections_in(iteration), {}
-        if adapted is None:
-            assert dataset.labels is not None
-            labelling, lineage = Labelling(dataset.labels, {}), given_labels_lineage(dataset)
-        else:
-            previous = old.alignments if old else None
-            labelling = align_dataset(adapted, dataset, pinned, threads, previous=previous)
-            lineage = adapted.model.lineage
-            files[MODEL] = digest_bytes(serialise_model(adapted.model))
-        write_ilab(ilab := io.BytesIO(), dataset, labelling.alignments, pinned)
-        files[LABELS] = digest_bytes(ilab.getvalue())
+        """Give labels the summary that they have in the workflow. Given labels have no model."""
+        write_ilab(ilab := io.BytesIO(), dataset, labelling.alignments, corrections_in(iteration))
+        files = {LABELS: digest_bytes(ilab.getvalue())}
+        if model:
+            files[MODEL] = digest_bytes(serialise_model(model))
+        lineage = model.lineage if model else given_labels_lineage(dataset)
         figures = {"model": settings.model_name(iteration, lineage), **labelling.summary}
         return replace(
             labelling, summary=iteration_summary(str(iteration), figures, lineage, files)
         )
 
-    adapted = None
-    if not settings.starts_from_labels:
+    def relabel(iteration: Iteration, adapted: AdaptedModel, old: Labelling | None) -> Labelling:
+        pinned, previous = corrections_in(iteration), old.alignments if old else None
+        share = select_share(dataset, frames_of_share, pinned) if frames_of_share else None
+        new = align_dataset(adapted, dataset, pinned, threads, previous=previous, selection=share)
+        if share:
+            new = replace(new, summary={**new.summary, SHARE: True})
+        return summarise(iteration, new, adapted.model)
+
+    if settings.starts_from_labels:
+        assert dataset.labels is not None
+        adapted = None
+        labels = summarise(START_ITERATION, Labelling(dataset.labels, {}), None)
+    else:
         adapted = first_model(dataset, settings, saved, threads)
+        labels = relabel(START_ITERATION, adapted, None)
     first = adapted.model if adapted else None
-    labels = relabel(START_ITERATION, adapted, None)
     questions = None
     if settings.questions:
         questions = read_questions(settings.questions, dataset.config.phoneset)
@@ -155,4 +163,11 @@ def _iterate(
         )
         labels = relabel(iteration, adapted, labels)
     assert adapted is not None
+    if frames_of_share:
+        last = settings.last_iteration
+        whole = align_dataset(
+            adapted, dataset, corrections_in(last), threads, previous={}, done=labels.alignments
+        )
+        figures = with_share_figures(whole.summary, labels.summary)
+        labels = summarise(last, replace(whole, summary=figures), adapted.model)
     return adapted.model, labels

@@ -18,6 +18,7 @@ from retrellis.hmm.context_dependency import ContextDependency
 from retrellis.hmm.state_alignment import StateAlignment
 from retrellis.inference.batcher import ModelInput
 from retrellis.models.protocol import NO_TARGET
+from retrellis.training.share import SHARE, sample_cuts
 
 _CORRECTED_SHARE = 0.5  # corrected utterances are repeated until they are this much of the frames
 _MOST_REPEATS = 4
@@ -61,8 +62,8 @@ class TrainingData:
             cuts = dataset.cuts(block, corrected)
             if ids := {cut.id for cut in cuts if cut.role in (Role.TRAIN, Role.HELD_OUT)}:
                 self.corrected[block] = ids
-        sample = dataset.sample(Role.TRAIN, str(seed), max_frames, dataset.num_frames)
-        held_out = dataset.sample(Role.HELD_OUT, str(seed), max_frames // 10, dataset.num_frames)
+        salt = SHARE if SHARE in labels.summary else str(seed)  # the rest may have no labels
+        sample, held_out = sample_cuts(dataset, max_frames, salt)
         self.chosen, self.held_out = dict[str, set[str]](), dict[str, set[str]]()
         for block in dataset.blocks:
             pinned = self.corrected.get(block, set())

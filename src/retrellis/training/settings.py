@@ -85,6 +85,13 @@ class TrainingSettings(DataSettings):
         "The major iteration at which `corrections` enter; by default 2, or the only one.",
         ge=1,
     )
+    align_all: bool | None = setting(
+        None,
+        Stage.SCHEDULE,
+        "Whether every iteration aligns the whole of a corpus that is much larger than "
+        "`max_frames`, and not just its training share. By default, it does with `labels` or "
+        "ready-made features.",
+    )
     train_on_doubtful: bool = setting(
         False,
         Stage.TRAINING,

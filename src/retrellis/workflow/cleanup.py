@@ -1,5 +1,6 @@
 """Removing what an experiment no longer uses."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from retrellis.workflow.config import Config
 from retrellis.workflow.guard import iteration_obstacles, other_configs
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.plan import Plan
-from retrellis.workflow.stamps import iteration_keys
+from retrellis.workflow.stamps import stored_keys
 
 _MOST_MAJORS = 99
 _LONGEST_GAP = 10  # minor iterations that may be missing, where others were kept after them
@@ -36,7 +37,7 @@ def note_used(plan: Plan) -> None:
     layout = plan.layout
     used = {layout.used_blocks: plan.computed_blocks}
     if not plan.kept:
-        used[layout.used_iterations] = set(iteration_keys(plan).values())
+        used[layout.used_iterations] = stored_keys(plan)
     for record, names in used.items():
         write_text(record, "\n".join(sorted(read_tokens(record) | names)))
 
@@ -48,11 +49,14 @@ def remove_unused(plan: Plan) -> list[str]:
     _release(layout.used_blocks, plan.computed_blocks, lambda name: layout.store.files(name)[::-1])
     if plan.kept:
         return []
-    keys, store = set(iteration_keys(plan).values()), layout.iteration_store
+    keys, store = stored_keys(plan), layout.iteration_store
     _release(layout.used_iterations, keys, lambda key: [store.path(key)])
     for mark in layout.taken_marks.glob("*"):
         if mark.name not in keys:
             mark.unlink()
+    for folder in layout.wholes.glob("*"):
+        if not plan.share_frames or folder != layout.whole(plan.config.last_iteration):
+            shutil.rmtree(folder)
     return _remove_outdated_iterations(plan.config, layout)
 
 

@@ -42,7 +42,7 @@ from retrellis.workflow.layout import Layout, collisions
 from retrellis.workflow.location import workflow_folder
 from retrellis.workflow.plan import Plan, make_plan
 from retrellis.workflow.provenance import read_stored_config
-from retrellis.workflow.stamps import iteration_keys
+from retrellis.workflow.stamps import iteration_keys, stored_keys
 from retrellis.workflow.status import fixed_changes
 
 _ADVICE = "Nothing was run. Move them away, or give the run another exp or basedir."
@@ -95,10 +95,10 @@ def _refuse_new_training(plan: Plan, kept: KeptModel) -> None:
 
 def _would_be_taken(plan: Plan, kept: KeptModel) -> bool:
     """Tell whether an ordinary run would train nothing, and end with this very model."""
-    keys, store = list(iteration_keys(plan).values()), plan.layout.iteration_store
-    if kept.record.key != keys[-1] or not all(map(store.has, keys)):
+    key, store = iteration_keys(plan)[plan.config.last_iteration], plan.layout.iteration_store
+    if kept.record.key != key or not all(map(store.has, stored_keys(plan))):
         return False
-    return store.model_digest(keys[-1]) == kept.digest
+    return store.model_digest(key) == kept.digest
 
 
 def _needed_names(plan: Plan) -> list[str]:

@@ -151,11 +151,11 @@ class Job:
         write_json(self.output["summary"], summary)
         return summary
 
-    def share_iteration(self) -> None:
-        """Put the iteration that this job has completed in the store, for other runs to take."""
+    def store_iteration(self, key: str | None = None) -> None:
+        """Put the labels that this job has made in the store, by default as its iteration's."""
         files = {name: self.input[name] for name in ("model", "fmllr")}
         files |= {name: self.output[name] for name in ("labels", "alignments", "summary")}
-        self.layout.iteration_store.put(iteration_keys(self.plan)[self.iteration], files)
+        self.layout.iteration_store.put(key or iteration_keys(self.plan)[self.iteration], files)
 
     @contextmanager
     def publishing(self, writer: str, receipt: Path | None) -> Iterator[Publisher]:

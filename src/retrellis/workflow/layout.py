@@ -55,6 +55,10 @@ class Layout:
         self.given_labels = work / "given_alignments.zip"
         self.corrections = work / "corrections.zip"
 
+        self.wholes = (
+            work / "whole"
+        )  # the labels of the whole corpus, where iterations have a share
+
         self.kept_labels = work / "kept" / LABELS
         self.kept_fmllr = work / "kept" / "fmllr.safetensors"
         self.kept_alignments = work / "kept" / ALIGNMENTS
@@ -106,6 +110,13 @@ class Layout:
     def shard(self, iteration: Iteration, shard: int | str, count: int) -> Path:
         """Name a shard's file. It has the count, since an interrupted run may have had another."""
         return self.shared_scratch / "shards" / f"m{iteration}_{shard}of{count}.zip"
+
+    def whole(self, iteration: Iteration) -> Path:
+        """Name the folder for the labels that an iteration's model gives the whole corpus."""
+        return self.wholes / f"m{iteration}"
+
+    def rest_shard(self, iteration: Iteration, shard: int | str, count: int) -> Path:
+        return self.shared_scratch / "shards" / f"rest_m{iteration}_{shard}of{count}.zip"
 
     def set_dataset(self, name: str) -> Path:
         return self.work / "sets" / f"{name}.zip"

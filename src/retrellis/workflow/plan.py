@@ -1,8 +1,9 @@
 """The plan of a run: its config, its corpus in blocks, and digests of all that it reads."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property, partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,13 +29,14 @@ from retrellis.files import digest_value, legacy_encoding, read_tokens, write_te
 from retrellis.formats.block_archive import BlockArchive, write_block_archive
 from retrellis.ownership import InputFiles
 from retrellis.settings import Stage
+from retrellis.training.share import share_frames
 from retrellis.workflow.config import Config
 from retrellis.workflow.kept_model import KeptModel, find_kept_model, fixed_settings
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.sharding import choose_shards
 
 # Raise a stage's number when a change to the code changes what it writes.
-STAGE_VERSIONS = {"checks": 6, "training": 5, "export": 4, "infer": 1}
+STAGE_VERSIONS = {"checks": 6, "training": 6, "export": 4, "infer": 1}
 _GROUP_SECONDS = 2 * 3600  # of the features that one job computes
 _UTTERANCES = TypeAdapter(list[Utterance])
 
@@ -73,6 +75,26 @@ class Plan(BaseModel):
     def shards(self) -> dict[str, list[list[str]]]:
         """List the blocks of each job that aligns or scores, by set."""
         return {name: choose_shards(self.config, index) for name, index in self.indexes.items()}
+
+    @cached_property
+    def share_frames(self) -> int | None:
+        """Give the size of the training share, if iterations align only that."""
+        return share_frames(self.config, self.corpus)
+
+    @property
+    def iteration_part(self) -> float:
+        """Estimate the part of the corpus that an iteration aligns."""
+        if self.share_frames is None:
+            return 1.0
+        seconds = float(self.corpus.clock.frames_to_seconds(self.share_frames))
+        return seconds / sum(self.corpus.seconds.values())
+
+    @cached_property
+    def iteration_shards(self) -> list[list[str]]:
+        """List the blocks of each job that aligns in an iteration. A share needs fewer jobs."""
+        shards = self.shards[CORPUS_SET]
+        count = math.ceil(len(shards) * self.iteration_part)
+        return [list(chain.from_iterable(shards[first::count])) for first in range(count)]
 
     @cached_property
     def feature_groups(self) -> dict[str, dict[str, list[str]]]:

@@ -105,12 +105,10 @@ class Realignment:
         if not selection:
             return
         job = self._job
-        aligner = DatasetAligner(
-            self._adapt(selection), _select(self.dataset, selection), corrections
-        )
+        aligner = DatasetAligner(self._adapt(selection), self.dataset, corrections)
         # With previous labels, though none, each cut is judged by a witness without its own fold.
         yield from aligner.align_blocks(
-            list(selection), {} if job.config.trains else None, job.threads
+            list(selection), {} if job.config.trains else None, job.threads, selection=selection
         )
 
     def _adapt(self, selection: Selection) -> AdaptedModel:

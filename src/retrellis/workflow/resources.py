@@ -56,6 +56,8 @@ class Resources:
             return next(
                 found[group] for found in self._plan.feature_groups.values() if group in found
             )
+        if shard := wildcards.get("iteration_shard"):
+            return self._plan.iteration_shards[int(shard)]
         if shard := wildcards.get("shard"):
             return self._plan.shards[wildcards.get("name", CORPUS_SET)][int(shard)]
         return []
@@ -136,6 +138,8 @@ class Resources:
         seconds = self._plan.corpus.seconds
         blocks = self.blocks(wildcards) if kind in _SHARDED else seconds
         hours = sum(self._seconds[block] for block in blocks) / 3600
+        if wildcards.get("iteration_shard"):
+            return hours * self._plan.iteration_part
         if kind == "train":
             frames = self._config.entry(int(wildcards["major"])).max_frames
             return min(hours, float(self._plan.corpus.clock.frames_to_seconds(frames)) / 3600)

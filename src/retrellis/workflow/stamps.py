@@ -42,7 +42,7 @@ def _training(plan: Plan) -> list[list[object]]:
         return of(Stage.CORRECTIONS) if config.is_corrected(iteration) else None
 
     model = [*_training_data(plan), STAGE_VERSIONS["training"], of(Stage.TRAINING)]
-    model.append(corrections(START_ITERATION))
+    model += [corrections(START_ITERATION), plan.share_frames]
     entries = [model]
     for major, step in enumerate(config.schedule, 1):
         unused = _unused_by_entry(config, major)
@@ -59,6 +59,17 @@ def iteration_keys(plan: Plan) -> dict[Iteration, str]:
     if not plan.config.starts_from_labels:
         iterations.insert(0, START_ITERATION)
     return {at: digest_value([entries[at.major], at.minor]) for at in iterations}
+
+
+def whole_key(plan: Plan) -> str:
+    """Give the digest of all that decides the last model's alignment of the rest of the corpus."""
+    return digest_value([iteration_keys(plan)[plan.config.last_iteration], "whole"])
+
+
+def stored_keys(plan: Plan) -> set[str]:
+    """Name all that a run which trains puts in the store of iterations."""
+    keys = set(iteration_keys(plan).values())
+    return keys | {whole_key(plan)} if plan.share_frames else keys
 
 
 def make_stamps(plan: Plan, *, uses_conda: bool = False) -> dict[str, Path]:
@@ -109,7 +120,8 @@ def make_stamps(plan: Plan, *, uses_conda: bool = False) -> dict[str, Path]:
 
 def _unused_by_entry(config: Config, major: int) -> set[str]:
     """Name the settings of the schedule's stage that cannot affect one of its entries."""
-    step, unused = config.entry(major), {"schedule", "corrections_from"}  # these count otherwise
+    step = config.entry(major)
+    unused = {"schedule", "corrections_from", "align_all"}  # these count otherwise
     if major > 1:
         unused.add("mida_np")
     if not getattr(step, "gaussians", None):

@@ -32,7 +32,7 @@ class PendingJob(NamedTuple):
 
     @property
     def iteration(self) -> Iteration | None:
-        if "minor" not in self.wildcards:
+        if "minor" not in self.wildcards or self.rule.endswith("_rest"):
             return None
         return Iteration(int(self.wildcards["major"]), int(self.wildcards["minor"]))
 
