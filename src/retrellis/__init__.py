@@ -26,6 +26,7 @@ if typing.TYPE_CHECKING:
     from retrellis.corpus.utterance import Utterance
     from retrellis.errors import RetrellisError
     from retrellis.inference.chunks import plan_chunks
+    from retrellis.lexicon.variation import Variation
     from retrellis.workflow.location import workflow_folder
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Model",
     "RetrellisError",
     "Utterance",
+    "Variation",
     "Verdict",
     "boundary_error",
     "load",
@@ -56,6 +58,7 @@ _MODULES = {
     "Model": "api.model",
     "RetrellisError": "errors",
     "Utterance": "corpus.utterance",
+    "Variation": "lexicon.variation",
     "Verdict": "align.confidence",
     "boundary_error": "api.evaluation",
     "load": "api.model",

@@ -19,6 +19,7 @@ from retrellis.formats.intervals import Interval
 from retrellis.formats.praat_time import PraatClock
 from retrellis.formats.textgrid import Tier, format_textgrid
 from retrellis.hmm.state_alignment import StateAlignment
+from retrellis.lexicon.variation import Variation, join_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,12 +51,16 @@ class AlignedWord(AlignedInterval):
         offsets: Where they are, as a slice of `Utterance.text`; None if a correction changed it.
         sentence: Its place in `Alignment.sentences`.
         speaker: Who says it.
+        canonical: The lexicon's pronunciation that is nearest to its phones; none if it has none.
+        variations: A `Variation` for each place where it differs from that, or a rule lets it.
     """
 
     text: str = ""
     offsets: tuple[int, int] | None = None
     sentence: int = 0
     speaker: str = ""
+    canonical: tuple[str, ...] = ()
+    variations: tuple[Variation, ...] = ()
 
 
 class AlignedPhone(AlignedInterval):
@@ -63,9 +68,15 @@ class AlignedPhone(AlignedInterval):
 
     Attributes:
         word: The place of its word in `Alignment.words`; None for sound that belongs to no word.
+        canonical: The lexicon's phone that it stands for; empty if it was added.
+        variant: That of the `Variation` in which it lies, if it lies in one.
+        rules: The variant rules that could have applied to it.
     """
 
     word: int | None = None
+    canonical: str = ""
+    variant: str = ""
+    rules: str = ""
 
 
 @dataclass(frozen=True)
@@ -107,7 +118,7 @@ class AlignedTurn(NamedTuple):
 
 
 class IntervalRow(NamedTuple):
-    """A word or a phone as a row of a table. The last five fields describe it, or its word."""
+    """A word or a phone as a row of a table. From `word` to `text_end`, it describes the word."""
 
     tier: str
     start: float
@@ -120,6 +131,10 @@ class IntervalRow(NamedTuple):
     sentence: int | None = None
     text_start: int | None = None
     text_end: int | None = None
+    canonical: str = ""  # phones, with spaces between them
+    spoken: str = ""
+    variant: str = ""  # a word's has that of each of its variations
+    rules: str = ""
 
 
 @dataclass(frozen=True)
@@ -180,24 +195,40 @@ class Alignment:
             for words, its_phones in zip(runs, phones, strict=True)
         ]
 
+    def phones_by_word(self) -> list[list[AlignedPhone]]:
+        """List each word's phones."""
+        members: list[list[AlignedPhone]] = [[] for _ in self.words]
+        for phone in self.phones:
+            if phone.word is not None:
+                members[phone.word].append(phone)
+        return members
+
     def rows(self) -> Iterator[IntervalRow]:
         """Yield the words and then the phones, each with its word's place in the transcript."""
 
-        def row(tier: str, interval: AlignedInterval, index: int) -> IntervalRow:
+        def row(tier: str, interval: AlignedInterval, index: int, *said: str) -> IntervalRow:
             word = self.words[index]
             place = word.offsets or (None, None)
             text = word.text or word.label
-            return IntervalRow(tier, *interval, word.speaker, text, index, word.sentence, *place)
+            return IntervalRow(
+                tier, *interval, word.speaker, text, index, word.sentence, *place, *said
+            )
 
         speakers = self.speakers
         only_speaker = speakers[0] if len(speakers) == 1 else ""
-        for index, word in enumerate(self.words):
-            yield row("words", word, index)
+        for index, (word, phones) in enumerate(zip(self.words, self.phones_by_word(), strict=True)):
+            variant = rules = ""
+            if word.variations:
+                variant = join_names(variation.variant for variation in word.variations)
+                rules = join_names(variation.rules for variation in word.variations)
+            spoken = " ".join([phone.label for phone in phones])
+            yield row("words", word, index, " ".join(word.canonical), spoken, variant, rules)
         for phone in self.phones:
             if phone.word is None:
-                yield IntervalRow("phones", *phone, only_speaker)
+                yield IntervalRow("phones", *phone, only_speaker, spoken=phone.label)
             else:
-                yield row("phones", phone, phone.word)
+                said = phone.canonical, phone.label, phone.variant, phone.rules
+                yield row("phones", phone, phone.word, *said)
 
     def to_textgrid(self, path: str | PathLike[str]) -> None:
         """Write a Praat TextGrid with the tiers `words` and `phones`.
@@ -227,7 +258,8 @@ class Alignment:
 
         Its columns are `tier`, `start`, `end`, `label`, `confidence` and `speaker`, and then, of
         the word or of the phone's word: `word` as typed, `word_index`, `sentence`, and the offsets
-        `text_start` and `text_end`.
+        `text_start` and `text_end`. Then come the `canonical` and the `spoken` phones, the
+        `variant` that was taken, and the `rules` that could have applied.
 
         Example:
             >>> table = alignment.to_dataframe()

@@ -61,7 +61,11 @@ class DatasetAligner:
         self._compiler = None
         if dataset.lexicon is not None:
             self._compiler = GraphCompiler(
-                self._config, dataset.lexicon, self._model.pron_probs, varies=dataset.info.varies
+                self._config,
+                dataset.lexicon,
+                self._model.pron_probs,
+                varies=dataset.info.varies,
+                variant_rules=dataset.info.variant_rules,
             )
 
     def align_blocks(

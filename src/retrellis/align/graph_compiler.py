@@ -1,23 +1,24 @@
 """Compiling a transcript into a graph of phones, with variants and optional silence."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from operator import itemgetter
 from typing import Self
 
 import numpy as np
 
 from retrellis.acoustic_model.config import ModelConfig
+from retrellis.arrays import Integers
 from retrellis.hmm.phone_graph import NO_WORD, START, PhoneGraph, Variant, slot_graph, substitute
 from retrellis.hmm.triphones import split_by_context
 from retrellis.lexicon.lexicon import GARBAGE, Lexicon
 from retrellis.lexicon.phone_groups import stand_in
-from retrellis.lexicon.phonological_rules import Choices, Phones, Phonology
+from retrellis.lexicon.phonological_rules import Choices, Phones, Phonology, without_repeats
 from retrellis.lexicon.pron_probs import PronunciationProbs
 from retrellis.lexicon.pronouncing import has_telling_case, is_note
 from retrellis.lexicon.text_normalisation import lookup_key, may_be_pause, may_be_unsaid
+from retrellis.lexicon.variant_rules import Neighbour, VariantRules
 
 _Slots = list[tuple[int, Choices]]  # a word's position or NO_WORD, and what may be said there
 
@@ -34,6 +35,7 @@ class GraphCompiler:
     lexicon: Lexicon
     pron_probs: PronunciationProbs = field(default_factory=PronunciationProbs)
     varies: bool = False  # whether a path may drop, swap or add a phone that no rule provides for
+    variant_rules: VariantRules = field(default_factory=VariantRules)
 
     @cached_property
     def phonology(self) -> Phonology:
@@ -49,7 +51,8 @@ class GraphCompiler:
 
     def variants(self, word: str) -> list[Variant]:
         """List a word's pronunciations, whatever its neighbours."""
-        return self._numbered(self._apply_word_rules(self._pronunciations(word)))
+        listed = self.variant_rules.levelled(self._pronunciations(word))
+        return self._numbered(self._apply_word_rules(listed))
 
     def compile(
         self,
@@ -62,6 +65,7 @@ class GraphCompiler:
         A path may leave out the words whose positions are `uncertain`.
         """
         phonology = self.phonology
+        crosses_words = phonology.across_rules or any(self.variant_rules.reach)
         if positions is None:
             positions = range(len(words))
         if not positions:
@@ -73,8 +77,8 @@ class GraphCompiler:
 
         @cache
         def choices(word: str, any_case: bool) -> Choices:
-            listed = self._pronunciations(word, any_case=any_case)
-            return listed if phonology.across_rules else self._apply_word_rules(listed)
+            listed = self.variant_rules.levelled(self._pronunciations(word, any_case=any_case))
+            return listed if crosses_words else self._apply_word_rules(listed)
 
         slots: _Slots = [(NO_WORD, phonology.front)]
         for at in positions:
@@ -83,7 +87,7 @@ class GraphCompiler:
             else:
                 gap = phonology.rear if at == last else self._pause_after(words[at])
                 slots += [(at, choices(words[at], not has_telling_case(words, at))), (NO_WORD, gap)]
-        if phonology.across_rules:
+        if crosses_words:
             graph = self._apply_cross_word_rules(slots)
         else:
             graph = slot_graph((at, self._numbered(slot)) for at, slot in slots)
@@ -137,14 +141,24 @@ class GraphCompiler:
         return [(phones, odds if phones else 1.0) for phones, _ in between]
 
     def _apply_word_rules(self, choices: Choices) -> Choices:
-        if not self.phonology.within_rules:
+        if not (self.phonology.within_rules or self.variant_rules):
             return choices
-        forms = [
+        return without_repeats(
             (form, weight * share)
             for phones, weight in choices
-            for form, share in self.phonology.assimilate((), phones, ())
-        ]
-        return sorted(dict(sorted(forms, key=itemgetter(1))).items())
+            for form, share in self._forms(None, phones, None)
+        )
+
+    def _forms(self, before: Neighbour, word: Phones, after: Neighbour) -> Choices:
+        """Apply the variant rules to a word, and then the assimilation rules."""
+        forms = self.variant_rules.forms(before, word, after)
+        if not (self.phonology.within_rules or self.phonology.across_rules):
+            return forms
+        return without_repeats(
+            (form, weight * share)
+            for varied, weight in forms
+            for form, share in self.phonology.assimilate(before or (), varied, after or ())
+        )
 
     def _apply_cross_word_rules(self, slots: _Slots) -> PhoneGraph:
         """Make each pronunciation one node, copy it for each pair of neighbours, then spell it."""
@@ -160,21 +174,41 @@ class GraphCompiler:
             ]
 
         outline = slot_graph((at, as_units(choices)) for at, choices in slots)
-        (left, right), spellings = self.phonology.reach, list(units)
+        left, right = np.maximum(self.phonology.reach, self.variant_rules.reach).tolist()
+        spellings = list(units)
         tails = np.array([unit(phones[-left:] if left else ()) for phones in spellings])
         heads = np.array([unit(phones[:right]) for phones in spellings])
         lefts = np.where(outline.sources == START, 0, tails[outline.phones[outline.sources]])
         rights = heads[outline.phones[outline.targets]]
+        if not self.phonology.across_rules:  # neighbours that allow the same changes share a copy
+            rules, names = self.variant_rules, list(units)
+            lefts = _merged(names, outline.phones[outline.targets], lefts, rules.allowed_by_before)
+            rights = _merged(names, outline.phones[outline.sources], rights, rules.allowed_by_after)
         graph, befores, afters = split_by_context(outline, lefts, rights, 0 * outline.finals)
 
         spellings, variants = list(units), []
         for at, before, word, after in zip(graph.words, befores, graph.phones, afters, strict=True):
             forms: Choices = [(spellings[word], 1.0)]
             if at != NO_WORD:
-                context = spellings[before], spellings[word], spellings[after]
-                forms = self.phonology.assimilate(*context)
+                forms = self._forms(spellings[before], spellings[word], spellings[after])
             variants.append(self._numbered(forms))
         return substitute(graph, variants)
+
+
+def _merged(
+    spellings: Sequence[Phones],
+    words: Integers,
+    contexts: Integers,
+    effect: Callable[[Phones, Phones], object],
+) -> Integers:
+    """Replace each arc's context by the first that has the same effect on the arc's word."""
+    firsts: dict[object, int] = {}
+    return np.array(
+        [
+            firsts.setdefault((word, effect(spellings[word], spellings[context])), context)
+            for word, context in zip(words.tolist(), contexts.tolist(), strict=True)
+        ]
+    )
 
 
 def speech_phones(config: ModelConfig) -> list[str]:

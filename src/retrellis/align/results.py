@@ -18,13 +18,14 @@ from retrellis.align.alignment import (
 from retrellis.align.labelling import Labelling
 from retrellis.align.sentence_verdicts import judge_sentences, sentence_numbers
 from retrellis.align.sentences import with_sentences
+from retrellis.align.variations import add_variations
 from retrellis.corpus.utterance import AudioSpan, Place, Utterance
 from retrellis.corrections.constraints import Correction, Corrections, within
 from retrellis.dataset.dataset import Cut, Dataset, Selection
 from retrellis.hmm.state_alignment import StateAlignment
 from retrellis.lexicon.lexicon import GARBAGE
-from retrellis.lexicon.pronouncing import as_listed
-from retrellis.lexicon.text_normalisation import lookup_key
+from retrellis.lexicon.text_normalisation import lookup_key, split_words
+from retrellis.lexicon.variation import VariationFinder
 from retrellis.spool import Spool
 
 _DIGITS = 12  # of a time that was moved to its place in a recording, and back
@@ -89,11 +90,7 @@ class Results:
         config, lexicon = self.dataset.config, self.dataset.lexicon
         spoken, symbols = correction.words if correction else cut.words or [], self._labels
         labels, oovs = [symbols[phone] for phone in states.phones.tolist()], []
-        if lexicon is not None:  # a phone keeps a stress or a tone that the model lacks
-            for word, first, stop in states.word_spans():
-                if not states.pinned[first:stop].any():
-                    listed = as_listed(labels[first:stop], spoken[word], lexicon, config.phoneset)
-                    labels[first:stop] = listed
+        if lexicon is not None:
             oovs = [
                 w for w in dict.fromkeys(spoken) if lookup_key(w) in self.dataset.info.oov_counts
             ]
@@ -125,9 +122,24 @@ class Results:
         is_untranscribed = np.isin(np.arange(len(tiles)), states.untranscribed)
         fillers = compress(alignment.phones, is_untranscribed[states.phones != config.silence])
         untranscribed = [(filler.start, filler.end) for filler in fillers]
-        return with_sentences(
+        alignment = with_sentences(
             alignment, cut, text, correction, positions, verdicts.sentences, untranscribed
         )
+        if lexicon is not None:
+            texts: list[tuple[str, ...]] = [(word.label,) for word in words]
+            if correction is not None:  # a person's label may have punctuation, or several words
+                texts = [tuple(split_words(word.label, lexicon)) for word in words]
+            pinned = set[int]()
+            if states.is_corrected:
+                pinned.update(np.flatnonzero(states.pinned[states.phones != config.silence]))
+            add_variations(alignment, self._finder, texts, pinned)
+        return alignment
+
+    @cached_property
+    def _finder(self) -> VariationFinder:
+        dataset = self.dataset
+        assert dataset.lexicon is not None
+        return VariationFinder(dataset.lexicon, dataset.config.phoneset, dataset.info.variant_rules)
 
     @cached_property
     def _labels(self) -> list[str]:

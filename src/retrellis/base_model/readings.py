@@ -7,6 +7,7 @@ from retrellis.acoustic_model.config import ModelConfig
 from retrellis.dataset.dataset import Dataset
 from retrellis.lexicon.lexicon import Lexicon
 from retrellis.phonetics.alphabets import (
+    SPARE_PREFIX,
     Alphabet,
     Segments,
     guess_alphabet,
@@ -16,7 +17,6 @@ from retrellis.phonetics.alphabets import (
     read_ipa,
 )
 
-SPARE_PREFIX = "base:"  # of a phone that no word has, and that only competes with those that do
 _COMMON_SOUNDS = "a e i o u ə ɛ ɔ ɪ p b t d k ɡ m n ŋ f v s z ʃ x h l r j w tʃ"
 _LEAST_READ = 0.8  # of the phones; with fewer, the symbols are of no known alphabet
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from retrellis.acoustic_model.model import BASE_MODEL, AcousticModel
 from retrellis.base_model.inventory import Blend, Inventory
-from retrellis.base_model.readings import SPARE_PREFIX, Reading
+from retrellis.base_model.readings import Reading
 from retrellis.dataset.dataset import Dataset
 from retrellis.models.base_network import BaseNetwork
 from retrellis.models.gaussian import Gaussians
 from retrellis.models.protocol import log_priors_from_counts
+from retrellis.phonetics.alphabets import SPARE_PREFIX
 
 _PAUSE_SHARE = 0.15  # the prior of silence; the phones have equal shares of the rest
 _FRAMES = 10**6  # that those priors are counted in

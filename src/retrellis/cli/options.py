@@ -15,5 +15,6 @@ output_option = click.option(
     multiple=True,
     metavar="NAME",
     callback=_unless_empty,
-    help="Write phones, clips, srt, vtt, ctm, json, lhotse or durations too. It may be repeated.",
+    help="Write phones, variants, clips, srt, vtt, ctm, json, lhotse or durations too. It may be "
+    "repeated.",
 )

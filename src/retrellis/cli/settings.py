@@ -8,12 +8,13 @@ import yaml
 
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.files import read_text
+from retrellis.lexicon.rule_notation import ARROW
 from retrellis.workflow.config import PATH_SETTINGS, Config
 
 _ALIASES = Config.aliases()
 # These are text as typed, where YAML would read 1:30 as 90, or {exp}/{name} as a broken mapping.
 _TEXT = {key for key, field in Config.model_fields.items() if field.annotation in (str, str | None)}
-_NAMES = {"special_phones", "tiers"}  # likewise # and *, unless they are given as a list
+_NAMES = {"special_phones", "tiers", "variant_rules"}  # likewise # and *, unless in a list
 
 
 def gather_settings(
@@ -47,11 +48,30 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise FormatError(path, place, f"this is not YAML: {problem} ({advice})") from None
     if not isinstance(settings, dict | None):
         raise FormatError(path, None, "a config file has a line `name: value` for each setting")
-    pairs = getattr(yaml.compose(text, yaml.SafeLoader), "value", None) or []
-    names = [key.value for key, _ in pairs] if settings else []
+    root = yaml.compose(text, yaml.SafeLoader)
+    pairs = root.value if root and settings else []
+    names = [key.value for key, _ in pairs]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise FormatError(path, None, f"{repeated[0]} is set twice; keep one of the two")
+    for key, node in pairs:
+        if key.value in ("variant_rules", "variant-rules"):
+            _refuse_cut_rules(path, text, node)
     return {str(key): value for key, value in (settings or {}).items()}
+
+
+def _refuse_cut_rules(path: Path, text: str, node: yaml.Node) -> None:
+    """Raise if YAML has taken a rule's word boundary for the start of a comment."""
+    if isinstance(node, yaml.SequenceNode):
+        for entry in node.value:
+            _refuse_cut_rules(path, text, entry)
+    elif isinstance(node, yaml.MappingNode):
+        for _, entry in node.value:
+            _refuse_cut_rules(path, text, entry)
+    elif isinstance(node, yaml.ScalarNode) and not node.style and ARROW.search(node.value):
+        rest = text[node.end_mark.index :].lstrip(" \t")
+        if rest.startswith("#"):
+            problem = "YAML takes this rule's # for a comment; put the rule in quotes"
+            raise FormatError(path, f"line {node.end_mark.line + 1}", problem)
 
 
 def _parse_assignment(text: str) -> tuple[list[str], Any]:
@@ -60,7 +80,7 @@ def _parse_assignment(text: str) -> tuple[list[str], Any]:
         raise RetrellisError(f"--set takes KEY=VALUE, not {text!r}")
     name = key.replace("-", "_")
     name = _ALIASES.get(name, name)
-    is_text = name in _TEXT | PATH_SETTINGS or (name in _NAMES and not value.startswith("["))
+    is_text = not value.startswith("[") if name in _NAMES else name in _TEXT | PATH_SETTINGS
     if is_text and value != "null":
         return [name], value
     try:

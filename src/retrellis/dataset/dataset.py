@@ -25,6 +25,7 @@ from retrellis.hmm.phone_graph import NO_WORD
 from retrellis.hmm.state_alignment import BlockAlignments, StateAlignment
 from retrellis.inference.batcher import Ivectors, ModelInput
 from retrellis.lexicon.lexicon import Lexicon
+from retrellis.lexicon.variant_rules import VariantRules
 from retrellis.parallel import ordered_map
 
 Selection = Mapping[str, set[str]]  # ids, by block
@@ -86,6 +87,7 @@ class DatasetInfo(BaseModel):
     findings: list[Finding] = []
     lineage_step: dict[str, str] = {}  # the digests of its inputs and settings
     varies: bool = False  # whether the aligner may drop, swap or add a phone
+    variant_rules: VariantRules = VariantRules()
 
 
 @dataclass(frozen=True, eq=False)

@@ -161,7 +161,9 @@ def digest_inputs(settings: Settings, stage: Stage, cache: FileCache) -> dict[st
     try:
         for key in settings.keys(stage, "content"):
             value = getattr(settings, key)
-            if isinstance(value, str) and not is_file(value):  # a range may name files with @
+            if isinstance(value, tuple):  # a file's lines, given in its place
+                digests[key] = digest_value(value)
+            elif isinstance(value, str) and not is_file(value):  # a range may name files with @
                 digests[key] = digest_value(repr(Range(value)) if "@" in value else value)
             elif value is not None and Path(value).exists():
                 is_scp = key == "labels" and getattr(settings, "labels_format", "") == "scp"

@@ -17,9 +17,10 @@ from retrellis.features.frontend import FrontEnd
 from retrellis.formats.labels import INPUT_FORMATS
 from retrellis.formats.spraak.unwind import Unwind, parse_unwind
 from retrellis.language.codes import normalise_language
+from retrellis.lexicon.rule_notation import ARROW
 from retrellis.models.protocol import DEVICES, Precision
 from retrellis.phonetics.alphabets import read_ipa
-from retrellis.settings import Stage, UserPath, setting
+from retrellis.settings import Stage, UserPath, path_text, setting
 from retrellis.timebase import SAMPLE_RATE
 
 DEFAULT_FRAME_SHIFT = 0.01  # seconds, for ready-made features
@@ -47,6 +48,26 @@ def _frontend_by_name(value: object) -> object:
 
 def _language_code(value: object) -> str:
     return normalise_language("no" if value is False else str(value))  # YAML reads `no` as false
+
+
+def _rule_lines(value: object) -> object:
+    """Tell rules from the name of their file. YAML reads a rule with a name as a mapping."""
+    if isinstance(value, str) and ARROW.search(value):
+        return tuple(value.splitlines())
+    if isinstance(value, str | PathLike):
+        return Path(str(path_text(os.fspath(value))))
+    lines = []
+    for entry in value if isinstance(value, list | tuple) else [value]:
+        if isinstance(entry, dict) and all(isinstance(rule, str) for rule in entry.values()):
+            lines += [f"{name}: {rule}" for name, rule in entry.items()]
+        elif isinstance(entry, str):
+            lines.append(entry)
+        else:
+            raise ValueError("it is a file, or a list of rules that are each in quotes")
+    return tuple(lines)
+
+
+_FileOrRules = Annotated[Path | tuple[str, ...], BeforeValidator(_rule_lines)]
 
 
 def _data(default: Any, description: str, *names: str, **bounds: Any) -> Any:
@@ -82,6 +103,9 @@ class DataSettings(CorpusSettings):
         None,
         "With `spoken`, the aligner may drop, swap or add a phone; with `lexicon`, it may not. The "
         "default is `spoken`, or `lexicon` if `outputs` has `durations` or `clips`.",
+    )
+    variant_rules: _FileOrRules | None = _file(
+        "A file or a list of rules such as `t -> 0 / s _ #`, whose variants compete for each token."
     )
     share_variants: bool = _data(
         True, "Whether phones that differ only in stress or tone share their pdfs."
@@ -301,6 +325,8 @@ class DataSettings(CorpusSettings):
             yield "start: a flat start does not go with a model; leave one of them out"
         if self.base_model and self.base_model.exists() and not is_base_model(self.base_model):
             yield f"base_model: {self.base_model} is no base model; a run's model goes in `model`"
+        if self.variant_rules and not self.aligns_words:
+            yield "variant_rules: they vary words, but only the phones of `labels` are aligned"
         if "features" not in given:
             return
         if not given & {"labels", "corpus", "transcripts"}:

@@ -37,6 +37,7 @@ FAILED = "FAILED.txt"
 EXPORTED = (MODEL, LABELS, SUMMARY, PHONESET, UTTERANCES, TABLE, VERDICTS, SENTENCES, REJECTED)
 
 PHONE_TABLE = "phones.tsv"
+VARIANT_TABLE = "variants.tsv"
 SUBTITLES = "subtitles"
 CLIPS = "clips"
 CLIP_AUDIO = f"{CLIPS}/wavs"
@@ -51,6 +52,7 @@ OUTPUT_NAMES: dict[str, tuple[str, ...]] = {  # without the files of each record
     "lhotse": ("lhotse/supervisions.jsonl", "lhotse/recordings.jsonl"),
     "durations": ("durations.tsv",),
     "phones": (PHONE_TABLE,),
+    "variants": (VARIANT_TABLE,),
     "clips": (CLIP_TEXTS, CLIP_DURATIONS, CLIP_SOURCES, CLIPS_LEFT_OUT),
     "srt": (),
     "vtt": (),

@@ -7,13 +7,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from retrellis.align.alignment import TIERS, AlignedInterval, AlignedWord
+from retrellis.align.alignment import TIERS, AlignedInterval, AlignedPhone, AlignedWord
 from retrellis.align.results import AlignedUtterance, Results
 from retrellis.corpus.audio import probe
 from retrellis.corpus.utterance import AudioSpan, Track
 from retrellis.export.durations import DURATION_COLUMNS, duration_cells
-from retrellis.export.names import PHONE_TABLE
-from retrellis.export.phone_table import format_phone_table
+from retrellis.export.names import PHONE_TABLE, VARIANT_TABLE
+from retrellis.export.phone_table import format_phone_table, format_variant_table
 from retrellis.export.settings import ExportSettings
 from retrellis.export.tables import name_speakers
 from retrellis.export.textgrid import turn_text
@@ -64,6 +64,17 @@ def _json_word(word: AlignedWord) -> dict[str, Any]:
         "offsets": word.offsets,
         "sentence": word.sentence,
         "speaker": word.speaker,
+        "canonical": word.canonical,
+        "variations": [variation._asdict() for variation in word.variations],
+    }
+
+
+def _json_phone(phone: AlignedPhone) -> dict[str, Any]:
+    return _json_interval(phone) | {
+        "word": phone.word,
+        "canonical": phone.canonical,
+        "variant": phone.variant,
+        "rules": phone.rules,
     }
 
 
@@ -82,7 +93,7 @@ def _json(results: Results, _: ExportSettings) -> _Files:
                 "verdict": alignment.verdict.name,
                 "reason": alignment.verdict.reason,
                 "words": [_json_word(word) for word in alignment.words],
-                "phones": [_json_interval(one) | {"word": one.word} for one in alignment.phones],
+                "phones": [_json_phone(phone) for phone in alignment.phones],
                 "sentences": [asdict(sentence) for sentence in alignment.sentences],
             }
             yield (",\n" if number else "\n") + json.dumps(record, ensure_ascii=False)
@@ -163,10 +174,16 @@ def _phones(results: Results, settings: ExportSettings) -> _Files:
     yield PHONE_TABLE, format_phone_table(results, settings.name_silence(results.dataset.config))
 
 
+def _variants(results: Results, settings: ExportSettings) -> _Files:
+    silence = settings.name_silence(results.dataset.config)
+    yield VARIANT_TABLE, format_variant_table(results, silence)
+
+
 OUTPUTS: dict[str, Callable[[Results, ExportSettings], _Files]] = {
     "ctm": _ctm,
     "json": _json,
     "lhotse": _lhotse,
     "durations": _durations,
     "phones": _phones,
+    "variants": _variants,
 }

@@ -1,4 +1,4 @@
-"""`phones.tsv`: a row for each phone of a word, with its context, for R or pandas."""
+"""`phones.tsv` and `variants.tsv`: phones and their variants in context, for R or pandas."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from retrellis.align.results import AlignedUtterance, Results
 from retrellis.export.tables import format_number
 from retrellis.formats.table import format_rows
 from retrellis.language.disfluencies import is_fragment
-from retrellis.lexicon.lexicon import Lexicon
+from retrellis.lexicon.lexicon import GARBAGE, Lexicon
 from retrellis.lexicon.phone_groups import strip_variants
 from retrellis.phonetics.phone_classes import StressReader, find_manners
 
@@ -18,6 +18,13 @@ _COLUMNS = (
     "start", "end", "duration",
     "previous_phone", "next_phone", "previous_word", "next_word",
     "confidence", "guessed", "fragment", "doubtful",
+    "canonical", "variant", "rules",
+)  # fmt: skip
+_VARIANT_COLUMNS = (
+    "recording", "utterance", "speaker", "sentence", "word", "word_index", "pronunciation",
+    "phone_index", "canonical", "spoken", "variant", "rules", "start", "end",
+    "previous_phone", "next_phone", "previous_word", "next_word",
+    "guessed", "fragment", "doubtful",
 )  # fmt: skip
 _TOUCHING = 1e-6  # seconds between two phones that are no pause
 _TRUTH = {True: "TRUE", False: "FALSE"}  # both R and pandas read these as booleans
@@ -32,6 +39,48 @@ def format_phone_table(results: Results, silence: str) -> Iterator[str]:
     for aligned in results:
         rows = describer.rows(aligned)
         yield format_rows([row.get(column, "") for column in _COLUMNS] for row in rows)
+
+
+def format_variant_table(results: Results, silence: str) -> Iterator[str]:
+    """Yield the text of a row for each place where a word varied, or where a rule let it."""
+    yield format_rows([_VARIANT_COLUMNS])
+    for aligned in results:
+        rows = _variant_rows(aligned, results.dataset.lexicon, silence)
+        yield format_rows([row[column] for column in _VARIANT_COLUMNS] for row in rows)
+
+
+def _variant_rows(
+    aligned: AlignedUtterance, lexicon: Lexicon | None, silence: str
+) -> Iterator[dict[str, str]]:
+    words, members = aligned.alignment.words, aligned.alignment.phones_by_word()
+
+    def beside(index: int, other: int) -> Sequence[str]:
+        """Give the canonical phones of the word next to another, or silence for a pause."""
+        if not 0 <= other < len(words):
+            return [silence]
+        first, second = words[min(index, other)], words[max(index, other)]
+        if second.start - first.end > _TOUCHING or first.speaker != second.speaker:
+            return [silence]
+        return words[other].canonical or [GARBAGE]
+
+    for index, (word, phones) in enumerate(zip(words, members, strict=True)):
+        for variation in word.variations:
+            padded = [beside(index, index - 1)[-1], *word.canonical, beside(index, index + 1)[0]]
+            times, at = [*(phone.start for phone in phones), word.end], variation.spoken_index
+            yield _word_cells(aligned, index, lexicon) | {
+                "recording": aligned.recording,
+                "utterance": aligned.cut.id,
+                "pronunciation": " ".join(word.canonical),
+                "phone_index": str(variation.canonical_index),
+                "canonical": " ".join(variation.canonical),
+                "spoken": " ".join(variation.spoken),
+                "variant": variation.variant,
+                "rules": variation.rules,
+                "start": format_number(times[at]),
+                "end": format_number(times[at + len(variation.spoken)]),
+                "previous_phone": padded[variation.canonical_index],
+                "next_phone": padded[variation.canonical_index + len(variation.canonical) + 1],
+            }
 
 
 class _PhoneDescriber:
@@ -75,6 +124,9 @@ class _PhoneDescriber:
                 "previous_phone": self._neighbour(aligned, at, at - 1),
                 "next_phone": self._neighbour(aligned, at, at + 1),
                 "confidence": format_number(phone.confidence, 3),
+                "canonical": phone.canonical,
+                "variant": phone.variant,
+                "rules": phone.rules,
             }
 
     def _neighbour(self, aligned: AlignedUtterance, at: int, other: int) -> str:

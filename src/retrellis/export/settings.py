@@ -58,8 +58,8 @@ class ExportSettings(DataSettings):
     outputs: Annotated[tuple[_OutputName, ...], Listed] = setting(
         (),
         Stage.EXPORT,
-        "Further forms of the alignments: `phones`, `clips`, `srt`, `vtt`, `ctm`, `json`, "
-        "`lhotse` or `durations`.",
+        "Further forms of the alignments: `phones`, `variants`, `clips`, `srt`, `vtt`, `ctm`, "
+        "`json`, `lhotse` or `durations`.",
     )
     durations: DurationOptions = setting(
         DurationOptions(), Stage.EXPORT, "The frames in which `durations` and `clips` count."
@@ -84,6 +84,8 @@ class ExportSettings(DataSettings):
         if not isinstance(settings, dict) or "outputs" in settings:
             return settings
         wanted = [name for name in ("durations", "clips") if name in settings]
+        if settings.get("variant_rules"):
+            wanted.append("variants")
         return settings | {"outputs": wanted} if wanted else settings
 
     @property

@@ -14,6 +14,7 @@ from retrellis.ownership import Publisher
 _COLUMNS = (
     "utterance", "speaker", "tier", "start", "end", "label", "confidence", "recording",
     "word", "word_index", "sentence", "text_start", "text_end",
+    "canonical", "spoken", "variant", "rules",
 )  # fmt: skip
 _SENTENCE_COLUMNS = (
     "recording", "speaker", "start", "end", "text", "verdict", "reason", "utterance", "sentence",
@@ -121,6 +122,10 @@ def _interval_rows(aligned: AlignedUtterance) -> Iterator[Sequence[str]]:
             aligned.recording,
             row.word,
             *map(format_index, (row.word_index, row.sentence, row.text_start, row.text_end)),
+            row.canonical,
+            row.spoken,
+            row.variant,
+            row.rules,
         )
 
 

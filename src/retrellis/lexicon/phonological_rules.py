@@ -1,6 +1,6 @@
 """Optional silence between words, and assimilation rules within and across words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple, Self
@@ -11,6 +11,11 @@ from retrellis.lexicon.lexicon import MAX_VARIANTS
 
 Phones = tuple[str, ...]
 Choices = Sequence[tuple[Phones, float]]  # with their probabilities; a choice may have no phones
+
+
+def without_repeats(choices: Iterable[tuple[Phones, float]]) -> Choices:
+    """Sort choices by their phones. A repeat keeps its highest weight."""
+    return sorted(dict(sorted(choices, key=itemgetter(1))).items())
 
 
 class AssimilationRule(NamedTuple):

@@ -47,18 +47,3 @@ def describe_garbage(
         elif not (lexicon.pronounce(word) or is_noise(word) or is_note(word, lexicon)):
             phrases.append(f"{word!r}, which has no pronunciation")
     return phrases
-
-
-def as_listed(
-    aligned: Sequence[str], word: str, lexicon: Lexicon, phoneset: tuple[str, ...]
-) -> Sequence[str]:
-    """Return a word's aligned phones as the lexicon has them, in place of their stand-ins."""
-    listed = [list(phones) for phones, _ in lexicon.pronounce(word, any_case=True)]
-    if list(aligned) in listed:
-        return aligned
-    for phones in listed:
-        stand_ins = [stand_in(phone, phoneset, lexicon.alphabet) or GARBAGE for phone in phones]
-        if stand_ins == list(aligned):
-            pairs = zip(phones, stand_ins, strict=True)
-            return [GARBAGE if used == GARBAGE else phone for phone, used in pairs]
-    return aligned

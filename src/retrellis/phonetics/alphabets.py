@@ -16,6 +16,7 @@ from retrellis.phonetics.arpabet import is_arpabet, read_arpabet
 from retrellis.phonetics.pinyin import is_pinyin, read_hanzi, read_pinyin
 
 Segments = tuple[str, ...]
+SPARE_PREFIX = "base:"  # of a phone that no word has, and that only competes with those that do
 
 
 class Alphabet(StrEnum):

@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from retrellis.acoustic_model.model_file import read_model_config
-from retrellis.base_model.readings import SPARE_PREFIX
 from retrellis.characters import compose
 from retrellis.corpus.corpus import Corpus
 from retrellis.corpus.sentences import read_transcript
@@ -31,6 +30,7 @@ from retrellis.lexicon.lexicon import GARBAGE, MAX_VARIANTS
 from retrellis.lexicon.phone_groups import find_variant
 from retrellis.lexicon.readers import format_entry
 from retrellis.ownership import current_path
+from retrellis.phonetics.alphabets import SPARE_PREFIX
 from retrellis.report.picture import shade
 from retrellis.review.draft import Confidences, Draft, clipped
 from retrellis.review.folder import ConflictError, CorrectionsFolder, rounded_span

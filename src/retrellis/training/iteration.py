@@ -279,7 +279,10 @@ def _fit_pron_probs(
     probabilities = step.probabilities
     if probabilities is None:
         probabilities = last is not None and last.pron_probs.pause is not None
-    counts = PronunciationCounts(data.dataset.config, data.dataset.lexicon)
+    info = data.dataset.info
+    counts = PronunciationCounts(
+        info.config, data.dataset.lexicon, info.variant_rules, varies=info.varies
+    )
     for labelled in data.all_labels(data.chosen if probabilities else data.corrected):
         if labelled.is_trusted.any():
             counts.add(labelled.alignment, labelled.words)

@@ -27,6 +27,7 @@ from retrellis.lexicon.lexicon import GARBAGE
 from retrellis.lexicon.phonological_rules import Phonology
 from retrellis.lexicon.pronouncing import is_note, lacking_phones
 from retrellis.lexicon.text_normalisation import lookup_key
+from retrellis.lexicon.variant_rules import VariantRule, VariantRules
 from retrellis.timebase import Clock
 from retrellis.validate.features import check_features
 from retrellis.validate.labels import LabelIndex, match_labels
@@ -44,6 +45,7 @@ from retrellis.validate.phones import (
     choose_phones,
     choose_topology,
 )
+from retrellis.validate.variant_rules import read_variant_rules
 
 _SHORTEST_LOOSE = 2.0  # seconds; in less, no part of a text can fit so clearly that the rest may go
 _MOST_SURPLUS = 15  # times the frames; at a usual pace, that is a text for 60 such recordings
@@ -67,6 +69,7 @@ class CheckedCorpus(BaseModel):
     states_per_phone: int = 1
     skip_weight: float | None = None
     phonology: Phonology | None = None
+    variant_rules: list[VariantRule] = []
     lexicon: SkipValidation[Any] = Field(default=None, exclude=True)  # a Lexicon, if words align
     units: SkipValidation[Any] = Field(default=None, exclude=True)  # the user's ContextDependency
 
@@ -90,6 +93,10 @@ def check_corpus(
     spoken = Counter[str]()
     if settings.aligns_words:
         spoken = _read_transcripts(checked, utterances, settings, saved)
+    if settings.variant_rules and checked.lexicon is not None:
+        rules, faults = read_variant_rules(settings, checked.lexicon, spoken, saved_config)
+        checked.variant_rules = rules
+        checked.findings += faults
     if saved_config is None:
         _choose_phoneset(checked, settings, labels, spoken)
     else:
@@ -162,6 +169,8 @@ def _choose_phoneset(
     checked: CheckedCorpus, settings: DataSettings, labels: LabelIndex | None, spoken: Counter[str]
 ) -> None:
     needed = None if checked.lexicon is None else spoken.keys() | checked.lexicon.phones()
+    if needed is not None:
+        needed |= VariantRules(rules=checked.variant_rules).new_phones()
     if needed is not None and labels and not labels.has_symbols and settings.phoneset is None:
         problem = "they are numbers, so a phoneset must say which phone of the lexicon each is"
         checked.findings.append(error("phoneset", "labels", problem))

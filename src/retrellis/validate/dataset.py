@@ -19,6 +19,7 @@ from retrellis.files import digest_value
 from retrellis.findings import CheckError, Finding, Severity, count_errors, error, rejections
 from retrellis.formats.scores import SCORE_FORMATS
 from retrellis.lexicon.phone_groups import strip_variants
+from retrellis.lexicon.variant_rules import VariantRules
 from retrellis.validate.corpus import CheckedCorpus
 from retrellis.validate.features import FeatureSurvey, check_features
 
@@ -109,6 +110,7 @@ def build_dataset(
         findings=survey.findings,
         lineage_step={"step": "inputs", **digests},
         varies=settings.varies,
+        variant_rules=VariantRules(rules=checked.variant_rules, silence=config.silence_phone or ""),
     )
     ivectors = IvectorTable.open(settings)
     return Dataset(info, blocks, index.blocks, features, ivectors, checked.lexicon, checked.units)

@@ -35,7 +35,8 @@ Entries = Mapping[str, Entry]  # by id
 def digest_utterances(dataset: Dataset, corrections: Corrections) -> dict[str, Entry]:
     """Digest each utterance's sound, speaker, words, turns, pronunciations and correction."""
     inputs, lexicon = dataset.info.lineage_step, dataset.lexicon
-    shared = [inputs.get("ivectors"), inputs.get("online_ivectors"), dataset.info.varies]
+    files = (inputs.get(key) for key in ("ivectors", "online_ivectors", "variant_rules"))
+    shared = [*files, dataset.info.varies]
 
     @cache
     def pronounce(word: str) -> str:
