@@ -6,10 +6,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from retrellis.arrays import Integers, Matrix
+from retrellis.encoder.encoding import EncodedRows
+from retrellis.encoder.source import ENCODER_SAMPLE_RATE, ROW_SAMPLES, EncoderSource
 from retrellis.features.cmvn import CmvnStats, apply_sliding_cmvn
 from retrellis.features.frontend import FrontEnd
 from retrellis.hmm.context_dependency import ContextDependency
-from retrellis.inference.batcher import Ivectors, ModelInput
+from retrellis.inference.batcher import EncodedInput, Ivectors, ModelInput
 from retrellis.lexicon.lexicon import GARBAGE
 from retrellis.lexicon.phonological_rules import Phonology
 from retrellis.timebase import Clock
@@ -37,6 +39,7 @@ class ModelConfig(BaseModel):
     special: tuple[int, ...] = ()  # phones for noises and the like, which have no context
     phonology: Phonology | None = None  # by default, silence is optional everywhere
     uses_g2p: bool = True  # otherwise OOVs are garbage
+    encoder: EncoderSource | None = None  # whose rows are computed beside the features
 
     @property
     def width(self) -> int:
@@ -90,6 +93,7 @@ class ModelConfig(BaseModel):
         speaker: CmvnStats | None = None,
         ivectors: Ivectors | None = None,
         frame_speakers: Integers | None = None,
+        encoded_rows: EncodedRows | None = None,
     ) -> ModelInput:
         """Apply CMVN to raw features, with the speaker's statistics or else the utterance's.
 
@@ -104,7 +108,12 @@ class ModelConfig(BaseModel):
             for number in np.unique(frame_speakers):
                 frames = frame_speakers == number
                 normalised[frames] = self._apply_cmvn(features[frames], None)
-        return ModelInput(self.frontend.view(normalised) if self.frontend else normalised, ivectors)
+        if self.frontend is not None:
+            normalised = self.frontend.view(normalised)
+        if encoded_rows is None:
+            return ModelInput(normalised, ivectors)
+        rows_per_frame = float(self.clock.frames_to_seconds(1)) * ENCODER_SAMPLE_RATE / ROW_SAMPLES
+        return ModelInput(normalised, ivectors, EncodedInput(encoded_rows, rows_per_frame))
 
     def _apply_cmvn(self, features: Matrix, speaker: CmvnStats | None) -> Matrix:
         if not self.cmvn_per_speaker:

@@ -11,9 +11,12 @@ import numpy as np
 from retrellis.acoustic_model.boundary_model import BoundaryModel
 from retrellis.acoustic_model.config import ModelConfig
 from retrellis.acoustic_model.duration_model import DurationModel
-from retrellis.acoustic_model.pdf_map import PdfMap
+from retrellis.acoustic_model.pdf_map import PDF_COLUMNS, PdfMap
 from retrellis.acoustic_model.witness import TrainingRecord, Witness
 from retrellis.arrays import Integers, Matrix
+from retrellis.encoder.scorer import EncoderScorer
+from retrellis.encoder.source import TRAINED_WITHOUT, relocate_encoder
+from retrellis.errors import RetrellisError
 from retrellis.features.transform import FeatureTransform
 from retrellis.hmm.context_dependency import ContextDependency
 from retrellis.hmm.garbage import garbage_scores
@@ -52,6 +55,7 @@ class AcousticModel:
     training: TrainingRecord = field(default_factory=TrainingRecord)
     # If this is the base model, given a corpus's phones: how it takes each of them.
     base_phones: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    encoder_scorer: EncoderScorer | None = None  # its scores are added to those of `scorers`
 
     @property
     def origin(self) -> str:
@@ -77,7 +81,8 @@ class AcousticModel:
 
     @property
     def acoustic_scale(self) -> float:
-        return sum(step.weight for step in self.steps)
+        scale = sum(step.weight for step in self.steps)
+        return scale + self.encoder_scorer.step.weight if self.encoder_scorer else scale
 
     @property
     def context(self) -> tuple[int, int]:
@@ -92,6 +97,15 @@ class AcousticModel:
             minibatch_size=scorer.batch_scale * step.chunking.minibatch_size,
             edge_minibatch_size=scorer.batch_scale * step.chunking.edge_minibatch_size,
         )
+
+    def with_encoder_at(self, name: str | None) -> "AcousticModel":
+        """Take the model's encoder from another folder or name, if one is given."""
+        if name is None:
+            return self
+        if self.config.encoder is None:
+            raise RetrellisError(TRAINED_WITHOUT)
+        encoder = relocate_encoder(self.config.encoder, name)
+        return replace(self, config=self.config.model_copy(update={"encoder": encoder}))
 
     def scoring_threads(self, threads: int) -> int:
         """Limit the threads for a GPU, whose batches are so large that two keep it busy."""
@@ -112,10 +126,11 @@ class AcousticModel:
         scored, measured = tee(transform_input(self.transform, *pair) for pair in inputs)
         outputs = compute_outputs(self, scored, self.chunking)
         for rows, input in zip(outputs, measured, strict=True):
-            yield from self._search_scores([rows], len(input.features))
+            scores = self._search_scores([rows], len(input.features))
+            yield from self.add_encoder_scores(scores, input, 0)
 
     def stream_scores(self, input: ModelInput, threads: int, frames: range) -> Iterator[Matrix]:
-        """Score some frames of a long input, which is already transformed, piece by piece."""
+        """Score some frames of a long, transformed input piece by piece, without its encoder."""
         period = (input.ivectors and input.ivectors.period) or 1
         unit = self.chunking.frame_subsampling_factor * period
         first = max(frames.start - _MARGIN_FRAMES, 0) // unit * unit
@@ -127,21 +142,37 @@ class AcousticModel:
             if len(wanted):
                 yield wanted
 
+    def add_encoder_scores(
+        self, scores: Iterable[Matrix], input: ModelInput, first: int
+    ) -> Iterator[Matrix]:
+        """Add the encoder's scores, if there are any, to a stream that begins at frame `first`."""
+        if self.encoder_scorer is None or input.encoded is None:
+            yield from scores
+            return
+        for piece in scores:
+            rows = self.encoder_scorer.search_scores(input.encoded, first + np.arange(len(piece)))
+            rows += piece[:, PDF_COLUMNS]
+            first += len(piece)
+            yield self._with_garbage(rows)
+
     @cached_property
     def _speech_priors(self) -> Matrix:
         counts = self.pdf_counts + 1e-6
         counts[self.pdf_map.silence_pdfs] = 1e-6
         return np.asarray(counts / counts.sum(), np.float32)
 
+    def _with_garbage(self, rows: Matrix) -> Matrix:
+        """Append the columns of garbage and the filler to those of the pdfs."""
+        garbage = garbage_scores(rows, self._speech_priors, self.acoustic_scale)
+        silence = rows[:, self.pdf_map.silence_pdfs].max(axis=1, initial=-np.inf)
+        filler = np.maximum(garbage, silence) - np.float32(_FILLER_COST * self.acoustic_scale)
+        return np.column_stack([rows, garbage, filler])
+
     def _search_scores(self, outputs: Iterable[Matrix], num_frames: int) -> Iterator[Matrix]:
         """Append the columns of garbage and the filler, and undo any frame subsampling."""
-        factor, scale = self.chunking.frame_subsampling_factor, self.acoustic_scale
+        factor = self.chunking.frame_subsampling_factor
         num_outputs = done = 0
-        for rows in outputs:
-            garbage = garbage_scores(rows, self._speech_priors, scale)
-            silence = rows[:, self.pdf_map.silence_pdfs].max(axis=1, initial=-np.inf)
-            filler = np.maximum(garbage, silence) - np.float32(_FILLER_COST * scale)
-            rows = np.column_stack([rows, garbage, filler])
+        for rows in map(self._with_garbage, outputs):
             if factor > 1:  # each frame takes the nearest output
                 first, num_outputs = num_outputs, num_outputs + len(rows)
                 is_last = num_outputs == self.chunking.num_output_frames(num_frames)

@@ -14,12 +14,14 @@ from retrellis.acoustic_model.config import ModelConfig
 from retrellis.acoustic_model.duration_model import DurationModel
 from retrellis.acoustic_model.model import AcousticModel
 from retrellis.acoustic_model.witness import TrainingRecord, Witness
+from retrellis.encoder.scorer import EncoderScorer
 from retrellis.errors import FormatError, refuse_newer
 from retrellis.features.transform import FeatureTransform
 from retrellis.files import replacing
 from retrellis.hmm.context_dependency import ContextDependency
 from retrellis.lexicon.lexicon import Lexicon
 from retrellis.lexicon.pron_probs import PronunciationProbs
+from retrellis.models.config import Step
 from retrellis.models.protocol import Arrays, Runtime
 from retrellis.models.registry import SCORER_TYPES
 
@@ -38,6 +40,8 @@ _STORED_NAMES = {
 
 def serialise_model(model: AcousticModel) -> bytes:
     config = model.config.model_dump(mode="json")
+    if model.config.encoder is None:
+        del config["encoder"]
     header = {
         "version": _VERSION,
         "spec": {_STORED_NAMES.get(key, key): value for key, value in config.items()},
@@ -57,6 +61,9 @@ def serialise_model(model: AcousticModel) -> bytes:
     parts["conventions"] = model.boundary_model.arrays() if model.boundary_model else {}
     parts["lengths"] = model.duration_model._asdict() if model.duration_model else {}
     parts["witness"] = model.witness.arrays() if model.witness else {}
+    if model.encoder_scorer is not None:
+        header["encoder_member"] = asdict(model.encoder_scorer.step)
+        parts["encoder"] = model.encoder_scorer.arrays()
     for part, named in parts.items():
         arrays |= {f"{part}/{name}": np.ascontiguousarray(array) for name, array in named.items()}
     return safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(header, sort_keys=True)})
@@ -90,6 +97,10 @@ def read_model_config(path: Path) -> ModelConfig:
         raise FormatError(path, None, "this model is damaged") from None
 
 
+def _read_step(stored: dict[str, Any]) -> Step:
+    return TypeAdapter(SCORER_TYPES[stored["model"]].step).validate_python(stored)
+
+
 def load_model(path: Path, runtime: Runtime | None, *, with_lexicon: bool = True) -> AcousticModel:
     """Read a model of any version.
 
@@ -105,10 +116,14 @@ def load_model(path: Path, runtime: Runtime | None, *, with_lexicon: bool = True
     try:
         steps, scorers = [], []
         for number, stored in enumerate(header["members"]):
-            kind = SCORER_TYPES[stored["model"]]
-            steps.append(TypeAdapter(kind.step).validate_python(stored))
+            steps.append(step := _read_step(stored))
             if runtime is not None:
-                scorers.append(kind.load().restore(steps[-1], part(str(number)), runtime))
+                kind = SCORER_TYPES[step.model].load()
+                scorers.append(kind.restore(step, part(str(number)), runtime))
+        encoder_scorer = None
+        if runtime is not None and "encoder_member" in header:
+            step = _read_step(header["encoder_member"])
+            encoder_scorer = EncoderScorer.restore(step, part("encoder"), runtime)
         tree, transform, witness = part("tying"), part("transform"), part("witness")
         boundaries, durations = part("conventions"), part("lengths")
         has_lexicon = with_lexicon and "lexicon" in arrays
@@ -127,6 +142,7 @@ def load_model(path: Path, runtime: Runtime | None, *, with_lexicon: bool = True
             witness=Witness(**witness) if witness else None,
             training=TrainingRecord(**header.get("training", {})),
             base_phones=header.get("base_phones", {}),
+            encoder_scorer=encoder_scorer,
         )
     except (KeyError, TypeError, ValueError) as cause:
         raise FormatError(path, None, f"this model is damaged: {cause!r}") from None

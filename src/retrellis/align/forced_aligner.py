@@ -40,6 +40,7 @@ _Adjustment = Callable[[Iterable[Matrix]], Iterable[Matrix]]  # of such a stream
 
 _MAX_KEPT_FRAMES = 2**16  # the scores of a longer utterance are computed again for each pass
 _LONG_SECONDS = 60  # a longer utterance is matched with its text at once, which guides its band
+_ENCODER_LEEWAY = 0.02  # seconds
 _PRIOR_SCALE = 0.15  # against a larger acoustic scale, given labels pull that much harder
 _SKIP_IF_NEEDED = -2.0  # the log weight of skipping a state, where no other path fits
 
@@ -59,7 +60,9 @@ def force_align(
     def is_short(request: AlignRequest) -> bool:
         return len(request.input.features) <= _MAX_KEPT_FRAMES
 
-    short = model.frame_scores((one.input, one.fmllr) for one in requests if is_short(one))
+    short = model.frame_scores(  # the search adds the encoder's scores where it wants them
+        (one.input._replace(encoded=None), one.fmllr) for one in requests if is_short(one)
+    )
     for request in requests:
         scores: _Scores
         if is_short(request):
@@ -205,7 +208,7 @@ class _UtteranceAligner:
             return plain[0]
         match = None
         if text.may_skip:
-            match = match_text(self._model, text, self._scores(frames), frames)
+            match = match_text(self._model, text, self._path_scores(frames), frames)
         if match and (len(match.skipped) or is_long or (match.fillers and len(text.sentences) > 1)):
             spoken = text.graph(match.skipped.tolist()) if len(match.skipped) else graph
             cost = self._weight(FILLER_ENTRY)
@@ -283,13 +286,10 @@ class _UtteranceAligner:
         config, size = self._config, self._config.states_per_phone
         phone_graph, topology = self._model.pdf_map.expand_triphones(phone_graph)
 
-        def stream() -> Iterable[Matrix]:
-            return adjust(self._scores(frames))
-
         find = partial(
             search,
             phone_graph,
-            scores=stream,
+            scores=lambda: adjust(self._path_scores(frames)),
             num_frames=len(frames),
             silence=config.silence,
             guide=guide,
@@ -301,10 +301,11 @@ class _UtteranceAligner:
 
         # Forward-backward along that path puts each boundary at its posterior mean.
         gaps = np.empty((2, len(frames)))
-        scores = self._measure_gaps(stream(), frames, graph.pdfs[best.states], gaps)
+        scores = adjust(self._scores(frames))
+        scores = self._measure_gaps(scores, frames, graph.pdfs[best.states], gaps)
         if self._request.label_prior:
             scores = self._add_label_prior(scores, frames, phone_graph.phones[best.states // size])
-        states, state_durations = expected_durations(graph, best.states, scores)
+        states, state_durations = expected_durations(graph, best.states, scores, self._leeway())
 
         nodes, node_of_state = np.unique(states // size, return_inverse=True)
         phones, words = phone_graph.phones[nodes], phone_graph.words[nodes]
@@ -326,6 +327,17 @@ class _UtteranceAligner:
         )
         gains = np.cumsum(np.append(0, gaps[1]))
         return path, float(np.max(gains - np.minimum.accumulate(gains)))
+
+    def _path_scores(self, frames: range) -> Iterable[Matrix]:
+        """Stream the scores that choose the path. An encoder's are too blurred for boundaries."""
+        input = self._request.input
+        return self._model.add_encoder_scores(self._scores(frames), input, frames.start)
+
+    def _leeway(self) -> int | None:
+        """Count the frames by which a boundary may leave a path that an encoder has chosen."""
+        if self._model.encoder_scorer is None or self._request.label_prior:
+            return None
+        return max(int(self._clock.seconds_to_frames(_ENCODER_LEEWAY)), 1)
 
     def _measure_gaps(
         self, scores: Iterable[Matrix], frames: range, pdfs: NDArray[Any], gaps: Doubles

@@ -8,7 +8,6 @@ from retrellis.acoustic_model.model_file import load_model
 from retrellis.api.pipeline import prepare
 from retrellis.corrections.constraints import Corrections
 from retrellis.dataset.dataset import Dataset
-from retrellis.dataset.features import FeatureExtractor
 from retrellis.findings import Finding, describe_findings
 from retrellis.lexicon.lexicon import Lexicon
 from retrellis.workflow.checks import describe_checks, finish_checks
@@ -26,7 +25,7 @@ def check_kept_corpus(job: Job) -> KeptCorpus:
     """Compute the features of new audio, run every check, and report the findings."""
     index, scratch = job.plan.corpus, job.layout.local_scratch
     if index.frontend is not None:
-        job.layout.store.fill(FeatureExtractor(index.frontend), index.blocks, job.threads)
+        job.layout.store.fill(index.extractor(job.config.device), index.blocks, job.threads)
     scratch.mkdir(parents=True, exist_ok=True)
     settings = job.config.model_copy(update={"ph_cd": None})  # the model has the units
     with job.checking():

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from itertools import islice
 from numbers import Real
 from os import PathLike
@@ -33,8 +34,8 @@ from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.settings import CorpusSettings
 from retrellis.corpus.typed_turns import with_text
 from retrellis.corpus.utterance import MAX_HOURS, AudioSpan, Utterance
-from retrellis.dataset.features import FeatureExtractor, FeatureSource, MemoryFeatures
-from retrellis.dataset.index import CorpusIndex, index_corpus
+from retrellis.dataset.features import FeatureSource, MemoryFeatures
+from retrellis.dataset.index import CorpusIndex, choose_encoder, index_corpus
 from retrellis.dataset.settings import DataSettings, describe_set_by_model
 from retrellis.decode.posteriors import PosteriorComputer
 from retrellis.decode.settings import ScoreOptions
@@ -68,6 +69,7 @@ def load(
     *,
     lexicon: str | PathLike[str] | None = None,
     language: str | None = None,
+    encoder: str | PathLike[str] | None = None,
     device: str = "auto",
     precision: Precision = "auto",
 ) -> "Model":
@@ -77,6 +79,7 @@ def load(
         path: `"base"`, or a `model.safetensors` from `retrellis run` or `Model.save`.
         lexicon: A file of words to add to the model's own, or to replace them.
         language: A BCP 47 code such as `"en"`, for pronouncing the words that no lexicon has.
+        encoder: The folder of the model's pretrained encoder, if that has moved or is a copy.
         device: Where a network computes: `auto`, `cpu`, `cuda` or `cuda:N`.
         precision: `float32`, `bfloat16`, or `auto` for bfloat16 on a processor that is fast at it.
 
@@ -90,7 +93,11 @@ def load(
     with as_user_error():
         file = find_model(path) if isinstance(path, str) else Path(path)
         model = load_model(file, Runtime(device, precision))
+        model = model.with_encoder_at(encoder and os.fspath(encoder))
         given: dict[str, Any] = {"language": language} if language else {}
+        if model.config.encoder is not None:
+            import_module("torch")  # now, so that a call can limit its threads
+            given["device"] = device
         if model.origin == PRETRAINING:
             given |= {"base_model": file, "lexicon": lexicon}
         elif lexicon is not None:
@@ -238,7 +245,10 @@ class Model:
             >>> best = model.log_posteriors("hello.wav").argmax(axis=1)
             >>> phones = [model.phones[column] for column in best]
         """
-        config, settings = self._model.config, AlignSettings()
+        config, settings = (
+            self._model.config,
+            AlignSettings(device=self._settings.get("device", "auto")),
+        )
         if level not in ("phones", "states"):
             raise RetrellisError(f"the level {level!r} is neither phones nor states")
         with library_call(settings), _explaining_one_recording():
@@ -273,7 +283,7 @@ class Model:
             corpus = read_corpus(settings, FileCache(None), with_text=text is None)
             if text is not None:
                 corpus = replace(corpus, utterances=[with_text(one, text) for one in corpus])
-            extractor = FeatureExtractor(config.frontend)
+            resampled = None
         else:
             if given.channel is not None:
                 raise RetrellisError("channel is for files; give the samples of that channel")
@@ -282,9 +292,9 @@ class Model:
             utterance = with_text(Utterance(_HEARD, 0, _HEARD, None, span), text or "")
             corpus = Corpus([utterance], [], CorpusSettings())
             resampled = resample(samples, rate, config.clock.sample_rate)
-            extractor = FeatureExtractor(config.frontend, resampled)
-        index = index_corpus(corpus, config.frontend, config.clock, {})
-        return index, MemoryFeatures(extractor, index.blocks)
+        encoder = choose_encoder(given, config, FileCache(None))
+        index = index_corpus(corpus, config.frontend, config.clock, {}, encoder)
+        return index, MemoryFeatures(index.extractor(given.device, resampled), index.blocks)
 
 
 @contextmanager

@@ -24,13 +24,13 @@ from retrellis.corrections.read import read_corrections
 from retrellis.dataset.dataset import Dataset, Selection
 from retrellis.dataset.features import (
     ArchiveFeatures,
-    FeatureExtractor,
     FeatureSource,
     FeatureStore,
     MemoryFeatures,
 )
 from retrellis.dataset.index import (
     CorpusIndex,
+    choose_encoder,
     choose_frontend,
     digest_inputs,
     index_for_training,
@@ -78,9 +78,9 @@ def index_inputs(
     elif not settings.aligns_words:
         corpus = replace(corpus, utterances=[replace(one, text=None, turns=()) for one in corpus])
     frontend, clock = choose_frontend(settings, corpus.archive, saved)
-    return index_for_training(
-        corpus, settings, frontend, clock, digest_inputs(settings, Stage.DATA, cache)
-    )
+    digests = digest_inputs(settings, Stage.DATA, cache)
+    encoder = choose_encoder(settings, saved, cache)
+    return index_for_training(corpus, settings, frontend, clock, digests, encoder)
 
 
 def prepare(
@@ -124,7 +124,7 @@ def _compute_features(
     if index.frontend is None:
         assert index.archive is not None
         return ArchiveFeatures(index.archive, index.blocks, settings.allow_commands)
-    extractor = FeatureExtractor(index.frontend)
+    extractor = index.extractor(settings.device)
     if sum(index.seconds.values()) <= _SECONDS_IN_MEMORY:
         return MemoryFeatures(extractor, index.blocks)
     store = FeatureStore(Path(tempfile.mkdtemp(prefix=".retrellis-", dir=scratch)))

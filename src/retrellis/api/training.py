@@ -3,6 +3,7 @@
 import io
 import warnings
 from dataclasses import replace
+from importlib import import_module
 from os import PathLike
 from typing import Any
 
@@ -89,6 +90,8 @@ def train_and_align(
     """Check, train and align. Without a `corpus`, that of the settings is read."""
     for step in settings.schedule:  # so that PyTorch is loaded, if needed, before it is limited
         MODEL_TYPES[step.model].load()
+    if settings.encoder:
+        import_module("torch")
     saved = None
     if settings.model:
         saved = load_model(settings.model, Runtime(settings.device, settings.precision))

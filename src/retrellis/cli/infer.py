@@ -36,6 +36,7 @@ def infer(
     output: str,
     given: dict[str, Any],
     *,
+    encoder: str | None,
     device: str,
     cores: int,
     allow_commands: bool,
@@ -64,8 +65,9 @@ def infer(
         raise RetrellisError(mistake)
 
     saved = load_model(model, Runtime(device, options.precision), with_lexicon=False)
+    saved = saved.with_encoder_at(encoder)
     computer, format = PosteriorComputer(saved, options), SCORE_FORMATS[options.format]
-    stream = InputStream(source, saved, inputs, "scp" in input_kind, cores)
+    stream = InputStream(source, saved, inputs, "scp" in input_kind, cores, device)
     side_files = [Path(f"{target}.{suffix}") for suffix in _SIDE_SUFFIXES]
     priors_file, columns_file, ids_file, rejected_file = side_files
     named = [target, scp] if scp else [target]

@@ -140,11 +140,13 @@ class _KaldiSwitches(click.Command):
     type=click.Choice(list(_USE_GPU)),
 )
 @click.option("--utterances", metavar="FILE", help="A pfile's ids, and perhaps speakers.")
+@click.option("--encoder", metavar="FOLDER", help="Where the model's pretrained encoder lies now.")
 @_shared_options
 def infer(
     model: Path,
     input: str,
     output: str,
+    encoder: str | None,
     device: str,
     cores: int,
     allow_commands: bool,
@@ -158,7 +160,7 @@ def infer(
 
     device = _USE_GPU.get(options.pop("use_gpu"), device)
     given = {name: value for name, value in options.items() if value is not None}
-    infer(model, input, output, given, device=device, cores=cores, allow_commands=allow_commands)
+    infer(model, input, output, given, encoder=encoder, device=device, cores=cores, allow_commands=allow_commands)
 
 
 @click.command("import-quicknet")

@@ -128,13 +128,14 @@ class Dataset:
     def inputs(
         self, block: str, cuts: Sequence[Cut], located: Mapping[str, StateAlignment] | None = None
     ) -> Iterator[ModelInput]:
-        """Read each cut's features and i-vectors, and apply CMVN.
+        """Read each cut's features, i-vectors and encoder's rows, and apply CMVN.
 
         `located` has alignments by id, which tell who speaks when in a cut with several speakers.
         """
         cmvn, table = self.blocks[block].cmvn, self.ivectors
         matrices = self.features.read(block, [cut.row for cut in cuts])
         rows = table.rows([(cut.id, cut.speaker) for cut in cuts]) if table else iter(())
+        encoded = self.features.read_encoded(block, [cut.row for cut in cuts])
         for cut, features in zip(cuts, matrices, strict=True):
             found = next(rows, None)
             ivectors = None if table is None or found is None else Ivectors(found, table.period)
@@ -142,7 +143,7 @@ class Dataset:
             turns = None
             if located and cut.id in located and self.is_normalised_by_turn(cut):
                 turns = self._frame_speakers(cut, located[cut.id])
-            yield self.config.make_input(features, speaker, ivectors, turns)
+            yield self.config.make_input(features, speaker, ivectors, turns, next(encoded, None))
 
     def _frame_speakers(self, cut: Cut, alignment: StateAlignment) -> Integers | None:
         """Number each frame's speaker. Pauses are split, and untranscribed speech stands apart."""

@@ -7,6 +7,8 @@ from dataclasses import asdict, astuple, replace
 from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, SkipValidation, ValidationError
 
 from retrellis.acoustic_model.config import ModelConfig
@@ -15,8 +17,21 @@ from retrellis.corpus.corpus import Corpus
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.id_tables import is_file
 from retrellis.corpus.utterance import AudioSpan, Utterance, praat_clocks
-from retrellis.dataset.features import FEATURES_VERSION, BlockUtterances
+from retrellis.dataset.features import (
+    ENCODED_BLOCK,
+    FEATURES_VERSION,
+    BlockUtterances,
+    FeatureExtractor,
+)
 from retrellis.dataset.settings import DEFAULT_FRAME_SHIFT, DataSettings
+from retrellis.encoder.encoding import ENCODING_VERSION, Encoder
+from retrellis.encoder.source import (
+    NEEDS_RECORDINGS,
+    TRAINED_WITHOUT,
+    EncoderSource,
+    find_encoder,
+    relocate_encoder,
+)
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.features.frontend import FrontEnd
 from retrellis.files import digest_value, read_text
@@ -33,6 +48,7 @@ class CorpusIndex(BaseModel):
     clock: Clock
     frontend: FrontEnd | None  # None if the features are ready-made
     archive: Path | None  # which then holds them
+    encoder: EncoderSource | None = None
     has_ids: bool
     findings: list[Finding]
     seconds: dict[str, float]  # by block; a block's name is a digest of what decides its features
@@ -44,6 +60,15 @@ class CorpusIndex(BaseModel):
         listed = (utterance for block in self.blocks.values() for utterance in block)
         return sorted(listed, key=attrgetter("position"))
 
+    def extractor(
+        self, device: str, samples: NDArray[np.float32] | None = None
+    ) -> FeatureExtractor:
+        """Make what computes the blocks' features. An encoder runs on `device`."""
+        assert self.frontend is not None
+        return FeatureExtractor(
+            self.frontend, samples, self.encoder and Encoder(self.encoder, device)
+        )
+
     def num_samples(self, utterance: Utterance) -> int:
         if isinstance(utterance.source, AudioSpan):
             return utterance.source.num_samples(self.clock.sample_rate)
@@ -52,7 +77,9 @@ class CorpusIndex(BaseModel):
 
 def wants_audio(settings: DataSettings, saved: ModelConfig | None) -> bool:
     """Tell whether to prefer a corpus's recordings to ready-made features that it also has."""
-    return saved.frontend is not None if saved else "preproc" in settings.model_fields_set
+    if saved:
+        return saved.frontend is not None
+    return "preproc" in settings.model_fields_set or settings.encoder is not None
 
 
 def choose_frontend(
@@ -74,13 +101,34 @@ def choose_frontend(
     return None, Clock.from_shift(settings.frame_shift or DEFAULT_FRAME_SHIFT)
 
 
+def choose_encoder(
+    settings: DataSettings, saved: ModelConfig | None, cache: FileCache
+) -> EncoderSource | None:
+    """Choose the encoder: a saved model's own, wherever it lies, or else that of the run."""
+    if saved is not None and saved.encoder is not None:
+        if settings.encoder_layer not in (None, saved.encoder.layer):
+            raise RetrellisError("encoder_layer: the saved model decides this; leave it out")
+        return relocate_encoder(saved.encoder, settings.encoder, cache.digest)
+    if settings.encoder is None:
+        return None
+    if not settings.trains:
+        raise RetrellisError(TRAINED_WITHOUT)
+    return find_encoder(settings.encoder, settings.encoder_layer, cache.digest)
+
+
 def index_corpus(
-    corpus: Corpus, frontend: FrontEnd | None, clock: Clock, digests: Mapping[str, str]
+    corpus: Corpus,
+    frontend: FrontEnd | None,
+    clock: Clock,
+    digests: Mapping[str, str],
+    encoder: EncoderSource | None = None,
 ) -> CorpusIndex:
     """Divide a corpus into blocks. `digests` are those of the other files that go with it."""
     if corpus.archive is None and frontend is None:
         problem = "the model is for ready-made features, so it cannot take recordings"
         raise RetrellisError(f"{corpus.settings.corpus}: {problem}; give features like its own")
+    if corpus.archive is not None and encoder is not None:
+        raise RetrellisError(f"{corpus.archive}: {NEEDS_RECORDINGS}")
 
     def name_of(block: list[Utterance]) -> str:
         """Neither a path nor a transcript is part of a block's name."""
@@ -91,7 +139,10 @@ def index_corpus(
             for utterance in block
             if isinstance(span := utterance.source, AudioSpan)
         ]
-        return digest_value([FEATURES_VERSION, frontend.stored(), spans])
+        name = digest_value([FEATURES_VERSION, frontend.stored(), spans])
+        if encoder is None:
+            return name
+        return digest_value([name, ENCODING_VERSION, encoder.identity]) + ENCODED_BLOCK
 
     def transcript_of(utterance: Utterance) -> list[object]:
         place = utterance.place
@@ -111,6 +162,7 @@ def index_corpus(
         clock=clock,
         frontend=frontend if corpus.archive is None else None,
         archive=corpus.archive,
+        encoder=encoder,
         has_ids=corpus.has_ids,
         findings=list(corpus.findings),
         seconds={name: sum(one.seconds(clock) for one in block) for name, block in blocks.items()},
@@ -130,6 +182,7 @@ def index_for_training(
     frontend: FrontEnd | None,
     clock: Clock,
     digests: Mapping[str, str],
+    encoder: EncoderSource | None = None,
 ) -> CorpusIndex:
     """Divide a corpus into blocks, and give those without text blocks of their own.
 
@@ -140,10 +193,10 @@ def index_for_training(
     has_ivectors = settings.ivectors or settings.online_ivectors
     blank = [utterance for utterance in corpus if _is_blank(utterance)]
     if any(lists) or has_ivectors or len(blank) in (0, len(corpus.utterances)):
-        return index_corpus(corpus, frontend, clock, digests)
+        return index_corpus(corpus, frontend, clock, digests, encoder)
     transcribed = [utterance for utterance in corpus if not _is_blank(utterance)]
-    index = index_corpus(replace(corpus, utterances=transcribed), frontend, clock, digests)
-    rest = index_corpus(replace(corpus, utterances=blank), frontend, clock, {})
+    index = index_corpus(replace(corpus, utterances=transcribed), frontend, clock, digests, encoder)
+    rest = index_corpus(replace(corpus, utterances=blank), frontend, clock, {}, encoder)
     index.blocks = {**index.blocks, **rest.blocks}
     index.seconds |= rest.seconds
     index.digests["faults"] = digest_value(rest.digests)

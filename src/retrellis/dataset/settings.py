@@ -46,6 +46,12 @@ def _frontend_by_name(value: object) -> object:
     return {"kind": value} if isinstance(value, str) else value
 
 
+def _folder_or_name(value: object) -> object:
+    """Make a folder absolute, so that a stored config finds it from anywhere."""
+    text = path_text(os.fspath(value) if isinstance(value, PathLike) else value)
+    return os.path.abspath(text) if isinstance(text, str) and os.path.isdir(text) else text  # noqa: PTH100, PTH112
+
+
 def _language_code(value: object) -> str:
     return normalise_language("no" if value is False else str(value))  # YAML reads `no` as false
 
@@ -147,6 +153,14 @@ class DataSettings(CorpusSettings):
     pause_weight: float = _data(0.3, "The odds of a silence between two words.", gt=0, le=1)
     preproc: Annotated[FrontEnd, BeforeValidator(_frontend_by_name)] = _data(
         FrontEnd(), "The front end, which computes features from audio."
+    )
+    encoder: Annotated[str, BeforeValidator(_folder_or_name)] | None = _data(
+        None,
+        "A pretrained speech encoder for hard speech, such as `openai/whisper-base`: a Hugging "
+        "Face name, with `@revision` if you like, or a folder. It needs `retrellis[encoder]`.",
+    )
+    encoder_layer: int | None = _data(
+        None, "The layer of `encoder` that is used; by default, two thirds of the way up.", ge=1
     )
     frame_shift: float | None = _data(
         None, "The seconds between frames of ready-made features; by default 0.01.", ge=1e-4, le=1
@@ -327,6 +341,8 @@ class DataSettings(CorpusSettings):
             yield f"base_model: {self.base_model} is no base model; a run's model goes in `model`"
         if self.variant_rules and not self.aligns_words:
             yield "variant_rules: they vary words, but only the phones of `labels` are aligned"
+        if "encoder_layer" in given and "encoder" not in given:
+            yield "encoder_layer: it has no effect without an encoder"
         if "features" not in given:
             return
         if not given & {"labels", "corpus", "transcripts"}:

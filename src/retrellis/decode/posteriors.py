@@ -19,12 +19,13 @@ from retrellis.formats.scores import ScoredUtterance
 from retrellis.formats.table import format_rows
 from retrellis.inference.batcher import Batch, ModelInput, stream_outputs
 from retrellis.inference.packing import stream_packed
+from retrellis.models.protocol import log_posteriors_from_ratios
 
 _PACKED_CHUNK = 800  # frames
 
 
 class PosteriorComputer:
-    """Runs a model's main scorer alone, and gives the output that the options ask for."""
+    """Runs a model's main scorer, with its encoder's if it has one, as the options ask."""
 
     def __init__(self, model: AcousticModel, options: ScoreOptions) -> None:
         self._model, self._options, self._scorer = model, options, model.scorers[0]
@@ -41,7 +42,23 @@ class PosteriorComputer:
         self.columns = self._columns.names
 
     def score(self, batch: Batch) -> Matrix:
-        scores = self._columns.select(self._scorer.log_posteriors(batch))
+        if self._model.encoder_scorer is not None:  # `_with_encoder` does the rest
+            return self._scorer.score(batch)
+        return self._as_asked(self._scorer.log_posteriors(batch))
+
+    def _with_encoder(self, pieces: Iterable[Matrix], input: ModelInput) -> Iterator[Matrix]:
+        """Take the weighted mean of the main scorer's log likelihood ratios and the encoder's."""
+        scorer, first = self._model.encoder_scorer, 0
+        assert scorer is not None and input.encoded is not None
+        share = scorer.step.weight / (scorer.step.weight + self._model.steps[0].weight)
+        for ratios in pieces:
+            frames = (first + np.arange(len(ratios))) * self.chunking.frame_subsampling_factor
+            first += len(ratios)
+            mixed = (1 - share) * ratios + share * scorer.ratios(input.encoded, frames)
+            yield self._as_asked(log_posteriors_from_ratios(mixed, self._scorer.log_priors))
+
+    def _as_asked(self, log_posteriors: Matrix) -> Matrix:
+        scores = self._columns.select(log_posteriors)
         if self._options.divides_by_priors:
             scores -= self._log_priors
         if self._options.acoustic_scale != 1:
@@ -82,18 +99,22 @@ class PosteriorComputer:
         self, inputs: Iterable[tuple[str, str, ModelInput]], fmllr: Fmllr, threads: int
     ) -> Iterator[ScoredUtterance]:
         """Score inputs, each with its id and speaker. Without a speaker, fMLLR is by utterance."""
-        waiting = deque[tuple[str, int]]()
+        waiting = deque[tuple[str, ModelInput]]()
 
         def transformed() -> Iterator[ModelInput]:
             for id, speaker, input in inputs:
-                waiting.append((id, self.chunking.num_output_frames(len(input.features))))
+                waiting.append((id, input))
                 matrix = fmllr.get(speaker) if speaker else self.adapt([(id, input)]).get(id)
                 yield transform_input(self._model.transform, input, matrix)
 
         run = stream_packed if self._packs else stream_outputs
         outputs = run(self, transformed(), self.chunking, self._model.scoring_threads(threads))
-        for _, pieces in groupby(outputs, key=itemgetter(0)):
-            yield ScoredUtterance(*waiting.popleft(), (rows for _, rows in pieces))
+        for _, numbered in groupby(outputs, key=itemgetter(0)):
+            id, input = waiting.popleft()
+            pieces: Iterator[Matrix] = (rows for _, rows in numbered)
+            if self._model.encoder_scorer is not None:
+                pieces = self._with_encoder(pieces, input)
+            yield ScoredUtterance(id, self.chunking.num_output_frames(len(input.features)), pieces)
 
 
 def format_side_files(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,8 @@ from retrellis.corpus.utterance import AudioSpan, Utterance
 from retrellis.dataset.features import describe_bad_values
 from retrellis.dataset.input_files import files_of_corpus, files_of_utterances
 from retrellis.dataset.ivectors import IvectorTable
+from retrellis.encoder.encoding import EncodedRows, Encoder
+from retrellis.encoder.source import NEEDS_RECORDINGS
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.features.cmvn import CmvnStats
 from retrellis.findings import CheckError, Finding, count_errors, rejections
@@ -34,7 +36,11 @@ from retrellis.formats.streams import is_stream
 from retrellis.inference.batcher import ModelInput
 from retrellis.parallel import ordered_map
 
-_Raw = tuple[str, Matrix | str]  # an id, with its features or the reason why it has none
+
+class _Raw(NamedTuple):
+    id: str
+    features: Matrix | str  # or the reason why it has none
+    encoded: EncodedRows | None = None
 
 
 class InputStream:
@@ -44,10 +50,17 @@ class InputStream:
     """
 
     def __init__(
-        self, path: Path, model: AcousticModel, settings: CorpusSettings, is_scp: bool, threads: int
+        self,
+        path: Path,
+        model: AcousticModel,
+        settings: CorpusSettings,
+        is_scp: bool,
+        threads: int,
+        device: str = "auto",
     ) -> None:
         self._path, self._config = path, model.config
         self._settings, self._threads = settings, threads
+        self._encoder = model.config.encoder and Encoder(model.config.encoder, device)
         self.rejected: dict[str, str] = {}  # the reason, by id
         self._ivectors = IvectorTable.open(settings, model.config)
         self._listed = self._read_table(settings.utterances)
@@ -59,6 +72,8 @@ class InputStream:
             self.archive = feature_archive(CorpusSettings(corpus=path), wants_audio=wants_audio)
         if self.archive is None:
             self._utterances = self._list_audio()
+        elif self._encoder is not None:
+            raise FormatError(path, None, NEEDS_RECORDINGS)
         elif is_scp or suffix_of(self.archive) == ".scp":
             self._located = read_scp(self.archive)
         self._speakers = {utterance.id: utterance.speaker for utterance in self._utterances}
@@ -73,7 +88,7 @@ class InputStream:
     def __iter__(self) -> Iterator[tuple[str, str, ModelInput]]:
         """Yield each input with its id, and with its speaker if any speaker has several."""
         config, table, cmvn = self._config, self._ivectors, self._speaker_cmvn
-        for id, features in self._usable():
+        for id, features, encoded in self._usable(self._encoder):
             speaker, ivectors = self._speakers.get(id, ""), None
             if table is not None:
                 [rows] = table.rows([(id, speaker)])
@@ -84,14 +99,14 @@ class InputStream:
                     ivectors = table.checked(rows, len(features), config.ivector_width)
                 except RetrellisError as cause:
                     raise FormatError(table.path, f"utterance {id}", str(cause)) from None
-            input = config.make_input(features, cmvn.get(speaker), ivectors)
+            input = config.make_input(features, cmvn.get(speaker), ivectors, encoded_rows=encoded)
             yield id, speaker if self._shares_speakers else "", input
 
     @cached_property
     def _speaker_cmvn(self) -> dict[str, CmvnStats]:
         cmvn: dict[str, CmvnStats] = {}
         if self._needs_two_passes:
-            for id, features in self._usable():
+            for id, features, _ in self._usable(None):
                 if speaker := self._speakers.get(id):
                     cmvn[speaker] = self._config.cmvn_stats(features).plus(cmvn.get(speaker))
         return cmvn
@@ -109,13 +124,13 @@ class InputStream:
         yield from (location.path for _, location in self._located or () if location.path)
         yield from files_of_corpus(self._path) if self._path.is_dir() else [self._path]
 
-    def _usable(self) -> Iterator[tuple[str, Matrix]]:
-        raw = self._read_archive(self.archive) if self.archive else self._compute()
-        for id, features in raw:
+    def _usable(self, encoder: Encoder | None) -> Iterator[tuple[str, Matrix, EncodedRows | None]]:
+        raw = self._read_archive(self.archive) if self.archive else self._compute(encoder)
+        for id, features, encoded in raw:
             if isinstance(features, str):
                 self.rejected[id] = features
             else:
-                yield id, features
+                yield id, features, encoded
 
     def _list_audio(self) -> Sequence[Utterance]:
         if self._config.frontend is None:
@@ -137,7 +152,7 @@ class InputStream:
             raise CheckError(findings)
         self.rejected |= rejections(findings)
 
-    def _compute(self) -> Iterator[_Raw]:
+    def _compute(self, encoder: Encoder | None) -> Iterator[_Raw]:
         frontend = self._config.frontend
         assert frontend is not None
 
@@ -145,9 +160,13 @@ class InputStream:
             reader, results = AudioReader(frontend.sample_rate), list[_Raw]()
             for utterance in utterances:
                 try:
-                    results.append((utterance.id, frontend.features(reader.read(_span(utterance)))))
+                    samples = reader.read(_span(utterance))
+                    features = frontend.features(samples)
                 except AudioError as cause:
-                    results.append((utterance.id, str(cause)))
+                    results.append(_Raw(utterance.id, str(cause)))
+                    continue
+                encoded = encoder and encoder.encode(samples, frontend.sample_rate)
+                results.append(_Raw(utterance.id, features, encoded))
             return results
 
         # The segments of one command's output go together, so that it runs once.
@@ -166,7 +185,7 @@ class InputStream:
             seen.add(id)
             features = matrix.astype(np.float32, copy=False)
             fault = describe_bad_values(features) if len(features) else "it has no frames"
-            yield id, fault or features
+            yield _Raw(id, fault or features)
 
     def _archive_entries(self, path: Path) -> Iterable[tuple[str, NDArray[Any]]]:
         allowed, names = self._settings.allow_commands, self._settings.utterances

@@ -180,9 +180,16 @@ def _smooth(
 
 
 def expected_durations(
-    graph: Graph, path: NDArray[np.int64], scores: Iterable[NDArray[np.float32]]
+    graph: Graph,
+    path: NDArray[np.int64],
+    scores: Iterable[NDArray[np.float32]],
+    reach: int | None = None,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Return the states that `path` visits, and each one's expected frames, at least 1."""
+    """Return the states that `path` visits, and each one's expected frames, at least 1.
+
+    A `reach` keeps each boundary within so many frames of the path's.
+    """
     states, places = np.unique(path, return_inverse=True)
-    posteriors = forward_backward(chain(graph.pdfs[states]), scores, band_around(places, _REACH))
+    band = band_around(places, reach or _REACH)
+    posteriors = forward_backward(chain(graph.pdfs[states]), scores, band)
     return states, posteriors.durations

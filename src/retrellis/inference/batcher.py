@@ -36,18 +36,38 @@ class Ivectors(NamedTuple):
             )
 
 
+class EncodedInput(NamedTuple):
+    """A pretrained encoder's rows for an utterance, which come at a rate of their own."""
+
+    rows: NDArray[np.float16]  # (rows, width); the first is centred on the utterance's start
+    rows_per_frame: float
+    first_frame: int = 0  # of the utterance, if the input is a part of it
+
+    def places(self, frames: NDArray[np.int64]) -> NDArray[np.float64]:
+        """Locate the middles of these frames among the rows."""
+        middles = (self.first_frame + frames + 0.5) * self.rows_per_frame
+        return np.minimum(middles, len(self.rows) - 1)
+
+    def nearest_rows(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.rint(self.places(frames)).astype(np.int64)
+
+
 class ModelInput(NamedTuple):
-    """The features and i-vectors of one utterance."""
+    """The features, i-vectors and encoder's rows of one utterance."""
 
     features: Matrix  # (frames, width), at least one frame
     ivectors: Ivectors | None = None
+    encoded: EncodedInput | None = None
 
     def part(self, first: int, stop: int) -> "ModelInput":
         """Cut out these frames. `first` must be a multiple of the i-vectors' period."""
         ivectors = self.ivectors
         if ivectors is not None:
             ivectors = ivectors._replace(rows=ivectors.rows[int(ivectors.row_at(first)) :])
-        return ModelInput(self.features[first:stop], ivectors)
+        encoded = self.encoded
+        if encoded is not None:
+            encoded = encoded._replace(first_frame=encoded.first_frame + first)
+        return ModelInput(self.features[first:stop], ivectors, encoded)
 
 
 class Batch(NamedTuple):

@@ -26,7 +26,7 @@ def stream_packed(
 
     def packs() -> Iterator[ModelInput]:
         parts, size, outputs = list[Matrix](), 0, 0
-        for number, (features, _) in enumerate(inputs):
+        for number, (features, *_) in enumerate(inputs):
             first = outputs + lead
             spans.append((number, first, first + options.num_output_frames(len(features))))
             padding = lead * factor, right + -(len(features) + right) % factor

@@ -91,6 +91,16 @@ class Step:
     probabilities: bool | None = setting(
         None, "From this entry on, re-estimate pronunciation and silence probabilities."
     )
+    encoder_weight: float = setting(
+        0.1, "The acoustic scale of the scores from an `encoder`, if there is one.", gt=0, le=10
+    )
+    encoder_hidden: int = setting(
+        0,
+        "The hidden units of a network that scores the output of an `encoder`. With 0, Gaussians "
+        "do, which align better; a network recognises better.",
+        ge=0,
+        le=8192,
+    )
 
     def change_threshold(self, minor: int) -> float:
         """Return the share of frame labels that must have changed for iteration `minor` to run."""

@@ -31,7 +31,7 @@ from retrellis.corrections.constraints import (
 from retrellis.corrections.matching import TimeSpan
 from retrellis.corrections.read import PhoneNumbering
 from retrellis.dataset.dataset import CutBlock, Dataset
-from retrellis.dataset.features import FeatureExtractor, MemoryFeatures
+from retrellis.dataset.features import MemoryFeatures
 from retrellis.dataset.index import CorpusIndex, choose_frontend, index_corpus
 from retrellis.errors import RetrellisError
 from retrellis.export.names import MODEL, PHONESET
@@ -134,6 +134,8 @@ class Realigner:
             return load_model(current_path(self._results, MODEL), runtime)
         # `align` keeps no model, so it is made again: with the same lexicon, and the same phones.
         saved = load_model(settings.model, runtime) if settings.model else None
+        if saved is not None:
+            saved = saved.with_encoder_at(settings.encoder)
         with tempfile.TemporaryDirectory() as folder:
             if readings := base_readings(self._results):
                 phoneset = Path(folder, PHONESET)
@@ -180,11 +182,8 @@ class Realigner:
         index = self._index(
             [Utterance(utterance.id, 0, utterance.speaker, text, source)], settings, saved
         )
-        assert index.frontend is not None
-        extractor = FeatureExtractor(
-            index.frontend, resample(samples, rate, index.clock.sample_rate)
-        )
-        features = MemoryFeatures(extractor, index.blocks)
+        samples = resample(samples, rate, index.clock.sample_rate)
+        features = MemoryFeatures(index.extractor(settings.device, samples), index.blocks)
         return prepare(index, settings, saved, 1, features=features).dataset
 
     def _index(
@@ -192,7 +191,7 @@ class Realigner:
     ) -> CorpusIndex:
         frontend, clock = choose_frontend(settings, None, saved.config if saved else None)
         corpus = replace(self._corpus, utterances=utterances, findings=[])
-        return index_corpus(corpus, frontend, clock, {})
+        return index_corpus(corpus, frontend, clock, {}, saved.config.encoder if saved else None)
 
 
 def _align_every_word(

@@ -18,6 +18,8 @@ from retrellis.align.labelling import Labelling
 from retrellis.corpus.blocks import id_hash
 from retrellis.corrections.constraints import Corrections
 from retrellis.dataset.dataset import Dataset, Role
+from retrellis.encoder.scorer import EncoderScorer, encoder_step
+from retrellis.encoder.training import train_encoder_scorer
 from retrellis.errors import RetrellisError
 from retrellis.features.transform import is_same_space
 from retrellis.files import digest_value
@@ -40,6 +42,7 @@ _BASE_HALF_SECONDS = 1800
 _TRAINED_HALF_SECONDS = 30
 _SCANT_SECONDS = 60  # with less, they have heard few phones, and weigh less still
 _MOST_BASE_SECONDS = 1800  # with more, it gives the first labels alone, to save time
+_FEWEST_ENCODER_SECONDS = 120  # with less, the scorer of an encoder weighs less
 
 
 def given_labels_lineage(dataset: Dataset) -> Lineage:
@@ -102,6 +105,9 @@ def train_iteration(
     start = last if before != START_ITERATION else None
     model = _fit_scorers(data, space, members, runtime, start, saved)
     model = _with_base_network(model, saved, dataset.training_seconds())
+    if dataset.config.encoder is not None:
+        scorer = _fit_encoder_scorer(data, model, step, saved, runtime)
+        model = replace(model, encoder_scorer=scorer)
     model = replace(model, pron_probs=_fit_pron_probs(data, step, last, saved))
     if dataset.labels is None or not dataset.labels_weight:  # given labels are a prior themselves
         model = replace(model, duration_model=_fit_durations(data, saved))
@@ -231,6 +237,24 @@ def _with_base_network(
     share = _BASE_HALF_SECONDS / (_BASE_HALF_SECONDS + seconds)
     steps.append(BaseNetworkStep(weight=share * BaseNetworkStep.weight))
     return replace(model, steps=steps, scorers=[*model.scorers, saved.base_network])
+
+
+def _fit_encoder_scorer(
+    data: TrainingData,
+    model: AcousticModel,
+    step: Step,
+    saved: AcousticModel | None,
+    runtime: Runtime,
+) -> EncoderScorer:
+    """Train the scorer of the encoder's rows. A little speech does not replace a saved one."""
+    seconds = data.dataset.training_seconds()
+    is_scant = seconds < _FEWEST_ENCODER_SECONDS
+    if is_scant and saved and saved.encoder_scorer and saved.tree.equals(model.tree):
+        return saved.encoder_scorer
+    wanted = encoder_step(step)
+    wanted = replace(wanted, weight=wanted.weight * min(seconds / _FEWEST_ENCODER_SECONDS, 1))
+    examples = _training_set(data, FeatureSpace(model.tree))
+    return train_encoder_scorer(wanted, examples, model.pdf_map.silence_pdfs, runtime)
 
 
 def _training_set(data: TrainingData, space: FeatureSpace) -> TrainingSet:

@@ -95,6 +95,7 @@ def build_dataset(
         "skip_weight": checked.skip_weight,
         "phonology": checked.phonology,
         "uses_g2p": settings.guess_pronunciations,
+        "encoder": index.encoder,
     }
     config = saved or _make_config(checked, index, survey, settings, blocks, features)
     digests = {"phoneset": digest_value(config.phoneset), **index.digests}

@@ -27,6 +27,7 @@ _FIXED_SETTINGS = {
     *Config.keys(Stage.TRAINING),
     *Config.keys(Stage.SCHEDULE),
     *("model", "ph_cd", "skip_states", "unwind", "train_list", "held_out"),
+    *("encoder", "encoder_layer"),
 } - {"device", "precision"}
 
 

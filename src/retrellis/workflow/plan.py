@@ -16,6 +16,7 @@ from retrellis.corpus.settings import CorpusSettings
 from retrellis.corpus.utterance import Utterance
 from retrellis.dataset.index import (
     CorpusIndex,
+    choose_encoder,
     choose_frontend,
     digest_inputs,
     index_corpus,
@@ -155,6 +156,7 @@ def make_plan(config: Config, cache: FileCache, config_files: Iterable[str | Pat
     corpus = read(config, wants_audio=wants_audio(config, saved), with_text=config.aligns_words)
     check_exports(config, corpus.archive)
     frontend, clock = choose_frontend(config, corpus.archive, saved)
+    encoder = choose_encoder(config, saved, cache)
     corpora = {CORPUS_SET: corpus}
     for name, settings in config.further_sets.items():
         corpora[name] = read(settings, wants_audio=frontend is not None, with_text=False)
@@ -166,9 +168,11 @@ def make_plan(config: Config, cache: FileCache, config_files: Iterable[str | Pat
             if digests.get("ph_cd") in _received_units(config):
                 del digests["ph_cd"]
             if name == CORPUS_SET:
-                indexes[name] = index_for_training(listed, config, frontend, clock, digests)
+                indexes[name] = index_for_training(
+                    listed, config, frontend, clock, digests, encoder
+                )
             else:
-                indexes[name] = index_corpus(listed, frontend, clock, digests)
+                indexes[name] = index_corpus(listed, frontend, clock, digests, encoder)
         for stage in (
             Stage.TRAINING,
             Stage.SCHEDULE,
