@@ -98,7 +98,8 @@ def read_model_config(path: Path) -> ModelConfig:
 
 
 def _read_step(stored: dict[str, Any]) -> Step:
-    return TypeAdapter(SCORER_TYPES[stored["model"]].step).validate_python(stored)
+    kind = SCORER_TYPES[stored["model"]]
+    return TypeAdapter(kind.step).validate_python(stored)
 
 
 def load_model(path: Path, runtime: Runtime | None, *, with_lexicon: bool = True) -> AcousticModel:

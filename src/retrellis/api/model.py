@@ -93,7 +93,7 @@ def load(
     with as_user_error():
         file = find_model(path) if isinstance(path, str) else Path(path)
         model = load_model(file, Runtime(device, precision))
-        model = model.with_encoder_at(encoder and os.fspath(encoder))
+        model = model.with_encoder_at(os.fspath(encoder) if encoder else None)
         given: dict[str, Any] = {"language": language} if language else {}
         if model.config.encoder is not None:
             import_module("torch")  # now, so that a call can limit its threads

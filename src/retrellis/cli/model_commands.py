@@ -160,7 +160,16 @@ def infer(
 
     device = _USE_GPU.get(options.pop("use_gpu"), device)
     given = {name: value for name, value in options.items() if value is not None}
-    infer(model, input, output, given, encoder=encoder, device=device, cores=cores, allow_commands=allow_commands)
+    infer(
+        model,
+        input,
+        output,
+        given,
+        encoder=encoder,
+        device=device,
+        cores=cores,
+        allow_commands=allow_commands,
+    )
 
 
 @click.command("import-quicknet")

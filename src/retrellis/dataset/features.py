@@ -79,7 +79,7 @@ class FeatureExtractor:
                 continue
             index.cmvn[id] = self.frontend.cmvn_stats(spectra.features)
             rate = self.frontend.sample_rate
-            yield Extracted(spectra, self.encoder and self.encoder.encode(samples, rate))
+            yield Extracted(spectra, self.encoder.encode(samples, rate) if self.encoder else None)
 
     def _read(self, reader: AudioReader, span: AudioSpan) -> NDArray[np.float32]:
         if self._samples is not None:

@@ -65,9 +65,8 @@ class CorpusIndex(BaseModel):
     ) -> FeatureExtractor:
         """Make what computes the blocks' features. An encoder runs on `device`."""
         assert self.frontend is not None
-        return FeatureExtractor(
-            self.frontend, samples, self.encoder and Encoder(self.encoder, device)
-        )
+        encoder = Encoder(self.encoder, device) if self.encoder else None
+        return FeatureExtractor(self.frontend, samples, encoder)
 
     def num_samples(self, utterance: Utterance) -> int:
         if isinstance(utterance.source, AudioSpan):

@@ -60,7 +60,7 @@ class InputStream:
     ) -> None:
         self._path, self._config = path, model.config
         self._settings, self._threads = settings, threads
-        self._encoder = model.config.encoder and Encoder(model.config.encoder, device)
+        self._encoder = Encoder(model.config.encoder, device) if model.config.encoder else None
         self.rejected: dict[str, str] = {}  # the reason, by id
         self._ivectors = IvectorTable.open(settings, model.config)
         self._listed = self._read_table(settings.utterances)
@@ -165,7 +165,7 @@ class InputStream:
                 except AudioError as cause:
                     results.append(_Raw(utterance.id, str(cause)))
                     continue
-                encoded = encoder and encoder.encode(samples, frontend.sample_rate)
+                encoded = encoder.encode(samples, frontend.sample_rate) if encoder else None
                 results.append(_Raw(utterance.id, features, encoded))
             return results
 

@@ -31,7 +31,8 @@ class EncoderNetwork:
         model = _load_layers(folder, layer, self._dtype)
         self._mel_spectrum: Any = None
         if model.config.model_type == "whisper":
-            self._mel_spectrum = transformers.WhisperFeatureExtractor(model.config.num_mel_bins)
+            extractor: Any = transformers.WhisperFeatureExtractor
+            self._mel_spectrum = extractor(model.config.num_mel_bins)
             model = model.encoder
         self._model = model.to(self._device).eval()
 
@@ -59,7 +60,7 @@ class EncoderNetwork:
             return_tensors="pt",
         ).input_features.to(self._device, self._dtype)
         model = self._model
-        hidden = gelu(model.conv2(gelu(model.conv1(spectrum)))).transpose(1, 2)
+        hidden: Tensor = gelu(model.conv2(gelu(model.conv1(spectrum)))).transpose(1, 2)
         hidden = hidden + model.embed_positions.weight[: hidden.shape[1]]
         for layer in model.layers:
             hidden = layer(hidden, None)

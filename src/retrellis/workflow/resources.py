@@ -34,6 +34,9 @@ _COSTS: dict[Kind, tuple[int, int, int]] = {
     "infer": (1500, 10, 5),
 }
 _MEGABYTES_AN_HOUR = 1200  # of each block that is in memory
+# For the job that runs a pretrained encoder. They are meant for one of 300 million weights.
+_ENCODER_MEGABYTES = 4000
+_ENCODER_MINUTES_AN_HOUR = 60
 _GPU_MEGABYTES = 2500  # of the host's memory, for CUDA's libraries and pinned buffers
 
 
@@ -76,6 +79,8 @@ class Resources:
             "recognise": config.language_model,
         }
         needed += filter(None, [read.get(kind)])
+        if kind == "features" and (encoder := plan.corpus.encoder) and encoder.revision is None:
+            needed.append(Path(encoder.name))
         is_local = any(plan.indexes[name].archive or kind == "features" for name in plan.local_sets)
         return is_local or any(config.is_local(path) for path in needed)
 
@@ -92,6 +97,9 @@ class Resources:
     def of(self, kind: Kind) -> dict[str, object]:
         """Give a rule's `resources`. Memory and time grow on a retry."""
         slurm, (megabytes, minutes, minutes_an_hour) = self._config.slurm, _COSTS[kind]
+        if self._encodes(kind):
+            megabytes += _ENCODER_MEGABYTES
+            minutes_an_hour += _ENCODER_MINUTES_AN_HOUR
 
         def memory(wildcards: Wildcards, attempt: int, threads: int) -> int:
             in_memory = min(self._hours(kind, wildcards), threads * self._longest)
@@ -114,7 +122,7 @@ class Resources:
             return default.evaluate(wildcards, **job).value  # a None from here would hide it
 
         resources: dict[str, object] = {"mem_mb": memory, "runtime": runtime}
-        if self._config.device.startswith("cuda") and kind in _WITH_MODELS:
+        if self._config.device.startswith("cuda") and (kind in _WITH_MODELS or self._encodes(kind)):
             resources |= self._gpu_request(kind)
         if slurm.partition or slurm.gpu_partition:
             resources["slurm_partition"] = partition
@@ -134,6 +142,9 @@ class Resources:
             request["gpu_model"] = if_needed(slurm.gpu_model)
         return request
 
+    def _encodes(self, kind: Kind) -> bool:
+        return kind == "features" and self._plan.corpus.encoder is not None
+
     def _hours(self, kind: Kind, wildcards: Wildcards) -> float:
         seconds = self._plan.corpus.seconds
         blocks = self.blocks(wildcards) if kind in _SHARDED else seconds
@@ -148,8 +159,10 @@ class Resources:
     def _gpus(self, kind: Kind, wildcards: Wildcards) -> int:
         """Count one GPU for a job that loads a network. `auto` cannot know other hosts' GPUs."""
         config = self._config
-        if not config.device.startswith("cuda") or kind not in _WITH_MODELS:
+        if not config.device.startswith("cuda"):
             return 0
+        if kind not in _WITH_MODELS:
+            return int(self._encodes(kind))
         majors = {0 if kind == "start" else int(wildcards.get("major", len(config.schedule)))}
         if kind == "train":  # it also loads the saved model, and the one before its own
             iteration = Iteration(int(wildcards["major"]), int(wildcards["minor"]))
