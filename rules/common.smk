@@ -31,6 +31,7 @@ wildcard_constraints:
     minor=r"[0-9]+",
     shard=r"[0-9]+",
     iteration_shard=r"[0-9]+",
+    format_shard=r"[0-9]+",
     total=r"[0-9]+",
     name=r"[^/]+",
 

@@ -2,6 +2,8 @@
 
 from retrellis.api.kept_corpus import check_kept_corpus
 from retrellis.errors import RetrellisError, counted
+from retrellis.report.doubts import EarlierDoubts
+from retrellis.workflow.block_texts import BlockTexts, format_blocks
 from retrellis.workflow.exports import begin_results, publish_results
 from retrellis.workflow.job import Job, run_job
 from retrellis.workflow.kept_model import find_kept_model
@@ -44,18 +46,28 @@ def main(job: Job) -> None:
         output["fmllr"],
         output["alignments"],
     )
-    uncorrected = realignment.without_corrections(results)
+    earlier = EarlierDoubts(results, realignment.without_corrections(results))
+    keys = format_blocks(
+        job.plan,
+        results,
+        earlier,
+        entries=realignment.entries,
+        alignments=output["alignments"],
+        model_digest=kept.digest,
+    )
+    texts = BlockTexts(job.plan, results.dataset, keys)
     publish_results(
         job,
         results,
+        texts,
         labels=output["labels"],
         findings=findings,
         figures=figures,
         recognitions=recognitions,
         snapshot=snapshot,
     )
-    iterations = {KEPT_MODEL: results}
-    publish_report(job, iterations, uncorrected, findings, output["summary"], output["exports"])
+    iterations, survey = {KEPT_MODEL: results}, texts.survey()
+    publish_report(job, iterations, survey, earlier, findings, output["summary"], output["exports"])
 
 
 if __name__ == "__main__":

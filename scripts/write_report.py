@@ -3,6 +3,8 @@
 from retrellis.align.labelling import Labelling, load_alignments, read_summary
 from retrellis.align.results import Results
 from retrellis.corrections.constraints import Corrections
+from retrellis.report.doubts import EarlierDoubts
+from retrellis.report.survey import Survey
 from retrellis.training.settings import START_ITERATION
 from retrellis.workflow.job import Job, run_job
 from retrellis.workflow.reporting import publish_report
@@ -18,10 +20,12 @@ def main(job: Job) -> None:
         corrections = job.corrections() if config.is_corrected(iteration) else Corrections()
         iterations[str(iteration)] = Results(dataset, labelling, corrections)
     uncorrected = [results for results in iterations.values() if not results.corrections.count]
+    last = iterations[str(config.last_iteration)]
     publish_report(
         job,
         iterations,
-        uncorrected[-1] if uncorrected else None,
+        Survey.from_bytes(job.input["survey"].read_bytes()),
+        EarlierDoubts(last, uncorrected[-1] if uncorrected else None),
         FINDING_LIST.validate_json(job.input["findings"].read_bytes()),
         job.input["summary"],
         job.input["exports"],

@@ -37,18 +37,11 @@ from retrellis.findings import Severity, note
 from retrellis.formats.intervals import Interval
 from retrellis.formats.textgrid import TextGrid, Tier, format_textgrid
 from retrellis.report.doubts import doubts_in
-from retrellis.report.page import (
-    MOST_PICTURES,
-    CorrectedRow,
-    OovRow,
-    Report,
-    SentenceRow,
-    UtteranceRow,
-    format_report,
-)
+from retrellis.report.page import OovRow, Report, format_report
 from retrellis.report.picture import Picture
 from retrellis.report.spectrogram import SPECTROGRAM_RATE, encode_mp3, spectrogram
 from retrellis.report.stats import CorpusStats
+from retrellis.report.survey import MOST_PICTURES, CorrectedRow, SentenceRow, UtteranceRow
 from retrellis.workflow import job as workflow_job
 from retrellis.workflow.show import show
 

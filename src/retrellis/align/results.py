@@ -68,6 +68,9 @@ class Results:
                         alignment = replace(alignment, praat_clock=source.praat_clock)
                     yield AlignedUtterance(cut, utterances[cut.id], alignment)
 
+    def of_block(self, block: str) -> Iterator[AlignedUtterance]:
+        return self.by_block({block: {cut.id for cut in self.dataset.cuts(block)}})
+
     def __iter__(self) -> Iterator[AlignedUtterance]:
         """Yield the utterances in the corpus's order."""
         return iter(self._spool.values())

@@ -41,7 +41,12 @@ from retrellis.export.publish import check_exports, export_names, name_oov_list,
 from retrellis.export.read_tables import clips_folder
 from retrellis.export.settings import ExportSettings
 from retrellis.export.summary import mark_stopped, publish_summary, run_summary
-from retrellis.export.tables import publish_findings, publish_rejected, publish_tables
+from retrellis.export.tables import (
+    format_utterance,
+    publish_findings,
+    publish_rejected,
+    publish_tables,
+)
 from retrellis.files import legacy_encoding
 from retrellis.findings import CheckError, Finding, rejections
 from retrellis.models.protocol import Runtime
@@ -53,6 +58,7 @@ from retrellis.ownership import (
     obstacles_to_results,
     refuse_obstacles,
 )
+from retrellis.report.doubts import EarlierDoubts
 from retrellis.settings import validate
 from retrellis.workflow.cluster_settings import ClusterSettings
 from retrellis.workflow.config import Config
@@ -102,7 +108,10 @@ def align_to_folder(
                 if "ilab" in settings.export_labels:
                     publish_labels(publisher, results, "ilab", settings.labels_sample_rate)
                 findings = [*results.dataset.info.findings, *results.corrections.findings]
-                counts = publish_tables(publisher, results, findings) | counts
+                uncorrected = _without_corrections(results, settings, saved, threads)
+                earlier = EarlierDoubts(results, uncorrected)
+                rows = map(format_utterance, map(earlier.restore, results))
+                counts = publish_tables(publisher, results, findings, rows) | counts
                 is_one_recording = settings.corpus is not None and is_recording(settings.corpus)
                 if is_one_recording and (others := _spare_others(publisher, results)):
                     counts |= {"earlier_recordings": others}
@@ -110,7 +119,6 @@ def align_to_folder(
                 publish_summary(publisher, summary)
                 publisher.write_text(CONFIG, _format_config(settings))
                 if not is_one_recording:
-                    earlier = _without_corrections(results, settings, saved, threads)
                     _publish_report(
                         publisher, results, earlier, summary, findings, index, settings, threads
                     )
@@ -170,7 +178,7 @@ def _without_corrections(
 def _publish_report(
     publisher: Publisher,
     results: Results,
-    uncorrected: Results | None,
+    earlier: EarlierDoubts,
     summary: Mapping[str, Any],
     findings: Sequence[Finding],
     index: CorpusIndex,
@@ -181,6 +189,7 @@ def _publish_report(
     from retrellis.report.build import build_report
     from retrellis.report.illustrate import illustrate
     from retrellis.report.page import format_report
+    from retrellis.report.survey import Survey
 
     report = build_report(
         publisher.folder.resolve().name,
@@ -188,6 +197,8 @@ def _publish_report(
         summary,
         findings,
         None,
+        survey=Survey.of_results(results, earlier),
+        earlier=earlier,
         oov_list=name_oov_list(publisher),
         paths=[publisher.folder, *(path for _, path in settings.input_files())],
         illustrate=partial(
@@ -195,7 +206,6 @@ def _publish_report(
         ),
         threads=threads,
         textgrids="",
-        uncorrected=uncorrected,
     )
     publisher.write_text(REPORT, format_report(report))
 

@@ -79,11 +79,11 @@ def publish_tables(
     publisher: Publisher,
     results: Results,
     findings: Iterable[Finding],
-    formatted: Iterable[UtteranceRows] | None = None,
+    formatted: Iterable[UtteranceRows],
 ) -> dict[str, int]:
     """Write the findings, the alignments and the verdicts. Return the summary's counts of them.
 
-    `formatted` are the results' rows, in order, if the caller has them.
+    `formatted` are the results' rows, in order.
     """
     publish_findings(publisher, findings)
     publish_rejected(publisher, results.dataset.info.rejected)
@@ -91,7 +91,7 @@ def publish_tables(
     with publisher.open(TABLE) as intervals, publisher.open(SENTENCES) as sentences:
         intervals.write(format_rows([_COLUMNS]).encode())
         sentences.write(format_rows([_SENTENCE_COLUMNS]).encode())
-        for rows in map(format_utterance, results) if formatted is None else formatted:
+        for rows in formatted:
             intervals.write(rows.intervals.encode())
             sentences.write(rows.sentences.encode())
             sentence_counts.update(rows.sentence_verdicts)

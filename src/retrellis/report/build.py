@@ -1,6 +1,5 @@
 """Gathering what report.html shows."""
 
-import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,30 +12,19 @@ from typing import Any
 from retrellis.align.results import Results
 from retrellis.corpus.audio import AudioReader
 from retrellis.corpus.utterance import Utterance
-from retrellis.corrections.constraints import Correction
 from retrellis.dataset.dataset import Dataset
-from retrellis.errors import RetrellisError, counted, explain
+from retrellis.errors import RetrellisError, explain
 from retrellis.eval.reference import ReferenceScores
 from retrellis.export.names import TEXTGRIDS
 from retrellis.export.tables import name_speakers
 from retrellis.findings import Finding, Severity
 from retrellis.lexicon.lexicon import GARBAGE
 from retrellis.parallel import ordered_map
-from retrellis.report.doubts import doubts_in, uncorrected_alignments, with_untouched_doubts
-from retrellis.report.page import (
-    MOST_PICTURES,
-    MOST_ROWS,
-    CorrectedRow,
-    OovRow,
-    Report,
-    SentenceRow,
-    UtteranceRow,
-)
+from retrellis.report.doubts import EarlierDoubts, doubts_in
+from retrellis.report.page import MOST_ROWS, OovRow, Report
 from retrellis.report.picture import Picture
 from retrellis.report.spectrogram import SPECTROGRAM_RATE
-from retrellis.report.stats import CorpusStats
-
-_Candidate = tuple[Picture, Utterance]
+from retrellis.report.survey import Survey
 
 
 def build_report(
@@ -46,47 +34,21 @@ def build_report(
     findings: Iterable[Finding],
     scores: ReferenceScores | None,
     *,
+    survey: Survey,
+    earlier: EarlierDoubts,
     oov_list: str,
     paths: Iterable[Path],
     illustrate: Callable[[Picture, Utterance, AudioReader], Picture],
     threads: int = 1,
     textgrids: str = f"{TEXTGRIDS}/",
-    uncorrected: Results | None = None,
 ) -> Report:
     """Make a run's report.
 
-    `paths` are its inputs, whose folders the page leaves out. `textgrids` is their folder below
-    the results, and `uncorrected` has the alignments from before the corrections entered.
+    `paths` are its inputs, whose folders the page leaves out, and `textgrids` is their folder below
+    the results.
     """
-    shorten, stats = _path_shortener(paths), CorpusStats()
-    earlier = uncorrected_alignments(results, uncorrected)
-    blocks = results.corrections.blocks.values()
-    corrections = {id: correction for block in blocks for id, correction in block.items()}
-    utterances: list[UtteranceRow] = []
-    sentences: list[SentenceRow] = []
-    corrected: list[CorrectedRow] = []
-
-    def candidates() -> Iterator[_Candidate]:
-        for aligned in results.by_block():
-            cut, utterance, alignment = aligned
-            stats.add(cut.id, cut.speaker, alignment)
-            if cut.id in earlier:
-                alignment = with_untouched_doubts(alignment, corrections[cut.id], earlier[cut.id])
-            speaker, verdict = name_speakers(aligned), alignment.verdict
-            utterances.append(UtteranceRow(cut.id, speaker, verdict))
-            if cut.id in corrections:
-                corrected.append(CorrectedRow(cut.id, _describe(corrections[cut.id]), verdict))
-            if len(alignment.sentences) > 1:  # or the utterance's own verdict says it all
-                sentences.extend(
-                    SentenceRow(cut.id, sentence)
-                    for sentence in alignment.sentences
-                    if sentence.verdict not in ("ok", "left out", "failed")
-                )
-            for doubt, text in doubts_in(alignment):
-                judged = replace(alignment, verdict=doubt)
-                picture = Picture(cut.id, speaker, judged, alignment.start, alignment.end)
-                textgrid = f"{textgrids}{aligned.recording}.TextGrid"
-                yield replace(picture.around_worst(), sentence=text, textgrid=textgrid), utterance
+    shorten = _path_shortener(paths)
+    worst = _frame_worst(results, survey, earlier, textgrids)
 
     def finish(recording: list[int]) -> Iterator[tuple[int, Picture]]:
         reader = AudioReader(SPECTROGRAM_RATE)
@@ -98,18 +60,13 @@ def build_report(
                 caption = f"Its file can no longer be shown: {shorten(explain(cause))}."
                 yield rank, replace(picture, caption=caption)
 
-    def order(candidate: _Candidate) -> tuple[bool, float, int]:
-        picture, utterance = candidate
-        return not picture.verdict.is_doubtful, -picture.verdict.doubt, utterance.position
-
-    worst = heapq.nsmallest(MOST_PICTURES, candidates(), order)
     # A recording's parts are read in the order of time, so that a long MP3 is decoded once.
     recordings = defaultdict[str, list[int]](list)
     for rank in sorted(range(len(worst)), key=lambda rank: worst[rank][0].start):
         recordings[getattr(worst[rank][1].source, "digest", "")].append(rank)
     finished = ordered_map(lambda ranks: list(finish(ranks)), recordings.values(), threads)
     pictures = dict(chain.from_iterable(finished))
-    utterances.sort(key=lambda row: (-row.verdict.doubt, row.id))
+    utterances = sorted(survey.utterances, key=lambda row: (-row.verdict.doubt, row.id))
     ranks = {row.id: rank for rank, row in enumerate(utterances)}
     rejected = islice(results.dataset.info.rejected.items(), MOST_ROWS)
     return Report(
@@ -123,25 +80,33 @@ def build_report(
         ],
         oovs=list(_oov_rows(results.dataset)),
         oov_list=oov_list,
-        stats=stats,
+        stats=survey.stats,
         pictures=[pictures[rank] for rank in range(len(worst))],
         scores=scores,
         utterances=utterances,
-        sentences=sorted(sentences, key=lambda row: ranks[row.id]),
-        corrected=sorted(corrected, key=lambda row: ranks[row.id]),
+        sentences=sorted(survey.sentences, key=lambda row: ranks[row.id]),
+        corrected=sorted(survey.corrected, key=lambda row: ranks[row.id]),
     )
 
 
-def _describe(correction: Correction) -> str:
-    """Say what a person did to an utterance."""
-    if correction.pins_all and not correction.left_out:
-        return "all of it is pinned"
-    parts = [f"{counted(len(correction.given_words), 'word')} pinned"]
-    if seconds := sum(end - start for start, end in correction.left_out):
-        parts.append(f"{seconds:.1f} s left out")
-    if correction.retyped:
-        parts.append("words retyped")
-    return ", ".join(parts)
+def _frame_worst(
+    results: Results, survey: Survey, earlier: EarlierDoubts, textgrids: str
+) -> list[tuple[Picture, Utterance]]:
+    """Make the pictures of the worst doubts, as yet without spectrograms or sound."""
+    selection = defaultdict[str, set[str]](set)
+    for candidate in survey.worst:
+        selection[candidate.block].add(candidate.id)
+    utterances = {one.cut.id: earlier.restore(one) for one in results.by_block(selection)}
+    framed = []
+    for candidate in survey.worst:
+        cut, utterance, alignment = aligned = utterances[candidate.id]
+        doubt, text = list(doubts_in(alignment))[candidate.number]
+        judged = replace(alignment, verdict=doubt)
+        picture = Picture(cut.id, name_speakers(aligned), judged, alignment.start, alignment.end)
+        textgrid = f"{textgrids}{aligned.recording}.TextGrid"
+        picture = replace(picture.around_worst(), sentence=text, textgrid=textgrid)
+        framed.append((picture, utterance))
+    return framed
 
 
 def _oov_rows(dataset: Dataset) -> Iterator[OovRow]:

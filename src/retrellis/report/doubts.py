@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from retrellis.align.alignment import AlignedInterval, AlignedSentence, Alignment
 from retrellis.align.confidence import Verdict
-from retrellis.align.results import Results
+from retrellis.align.results import AlignedUtterance, Results
 from retrellis.corrections.constraints import Correction, within
 
 _HEARD_DOUBTS = ("doubtful", "untranscribed")
@@ -75,13 +75,31 @@ def with_untouched_doubts(
     return replace(alignment, verdict=max(kept, key=attrgetter("doubt")), sentences=sentences)
 
 
-def uncorrected_alignments(results: Results, uncorrected: Results | None) -> dict[str, Alignment]:
-    """Find, by id, the doubtful alignments that utterances had before whole files pinned them."""
-    if uncorrected is None:
-        return {}
-    pinned = results.corrections.wholly_pinned()
-    found = ((cut.id, alignment) for cut, _, alignment in uncorrected.by_block(pinned))
-    return {id: alignment for id, alignment in found if alignment.verdict.is_doubtful}
+class EarlierDoubts:
+    """The doubtful alignments that utterances had before whole files pinned them."""
+
+    def __init__(self, results: Results, uncorrected: Results | None) -> None:
+        self.alignments: dict[str, Alignment] = {}  # by id
+        self._corrections: dict[str, Correction] = {}
+        if uncorrected is None:
+            return
+        pinned = results.corrections.wholly_pinned()
+        for block in pinned.keys() & results.dataset.blocks.keys():
+            corrections = results.corrections.of(block)
+            for cut, _, alignment in uncorrected.by_block({block: pinned[block]}):
+                if alignment.verdict.is_doubtful:
+                    self.alignments[cut.id] = alignment
+                    self._corrections[cut.id] = corrections[cut.id]
+
+    def restore(self, aligned: AlignedUtterance) -> AlignedUtterance:
+        """Give an utterance back the doubts that its correction did not touch."""
+        id = aligned.cut.id
+        if id not in self.alignments:
+            return aligned
+        judged = with_untouched_doubts(
+            aligned.alignment, self._corrections[id], self.alignments[id]
+        )
+        return aligned._replace(alignment=judged)
 
 
 def _near(intervals: Sequence[AlignedInterval], span: tuple[float, float]) -> list[AlignedInterval]:

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
-from retrellis.align.alignment import TIERS, AlignedSentence
-from retrellis.align.confidence import Verdict
+from retrellis.align.alignment import TIERS
 from retrellis.eval.boundary_error import FIGURE_HEADINGS, TOLERANCES_MS, Figures
 from retrellis.eval.reference import ReferenceScores
 from retrellis.findings import Finding
@@ -24,10 +23,10 @@ from retrellis.report.picture import Picture, shade, shorten_text
 from retrellis.report.plots import Plot
 from retrellis.report.spectrogram import encode_png
 from retrellis.report.stats import CorpusStats
+from retrellis.report.survey import CorrectedRow, SentenceRow, UtteranceRow
 
 SHARED_FILES = Path(__file__).with_name("static")  # the review's page uses some of them too
 _INLINED = {"style": ("theme.css", "report.css"), "script": ("player.js", "report.js")}
-MOST_PICTURES = 30
 MOST_ROWS = 200
 _MOST_OF_A_KIND = 25  # findings
 _MOST_ITERATIONS = 100
@@ -56,23 +55,6 @@ class OovRow(NamedTuple):
     word: str
     tokens: int
     guess: str
-
-
-class UtteranceRow(NamedTuple):
-    id: str
-    speaker: str
-    verdict: Verdict
-
-
-class SentenceRow(NamedTuple):
-    id: str  # of its utterance
-    sentence: AlignedSentence
-
-
-class CorrectedRow(NamedTuple):
-    id: str
-    change: str
-    verdict: Verdict
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ def begin_results(job: Job) -> None:
 def publish_results(
     job: Job,
     results: Results,
+    texts: BlockTexts,
     *,
     labels: Path,
     findings: Sequence[Finding],
@@ -75,8 +76,7 @@ def publish_results(
     snapshot: SnapshotContent,
 ) -> None:
     """Publish all but the report. The summary takes the `figures` of training as they are."""
-    texts = BlockTexts(job.plan, results, snapshot)
-    texts.update()
+    texts.remove_others()
     with job.publishing(Writer.EXPORTS, job.output["exports"]) as publisher:
         counts = publish_alignments(publisher, results, job.config, TEXTGRIDS, texts.files())
         _publish_units(publisher, job)

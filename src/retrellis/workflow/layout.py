@@ -64,6 +64,7 @@ class Layout:
         self.kept_alignments = work / "kept" / ALIGNMENTS
 
         self.block_texts = work / "texts"
+        self.survey = work / "survey.json"  # of the utterances, for the report
         self.pictures = work / "pictures.zip"  # those of the last report
         self.results_begun = work / "results_begun"
         self.receipts = work / "receipts"
@@ -117,6 +118,9 @@ class Layout:
 
     def rest_shard(self, iteration: Iteration, shard: int | str, count: int) -> Path:
         return self.shared_scratch / "shards" / f"rest_m{iteration}_{shard}of{count}.zip"
+
+    def formatted(self, shard: int | str, count: int) -> Path:
+        return self.shared_scratch / "shards" / f"formatted_{shard}of{count}.json"
 
     def set_dataset(self, name: str) -> Path:
         return self.work / "sets" / f"{name}.zip"

@@ -10,6 +10,7 @@ from typing import Any, Self
 from pydantic import BaseModel, TypeAdapter
 
 from retrellis.acoustic_model.model_file import read_model_config
+from retrellis.corpus.blocks import make_shards
 from retrellis.corpus.corpus import Corpus, read_corpus
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.settings import CorpusSettings
@@ -37,8 +38,12 @@ from retrellis.workflow.layout import Layout
 from retrellis.workflow.sharding import choose_shards
 
 # Raise a stage's number when a change to the code changes what it writes.
-STAGE_VERSIONS = {"checks": 6, "training": 6, "export": 4, "infer": 1}
+STAGE_VERSIONS = {"checks": 6, "training": 6, "export": 5, "infer": 1}
 _GROUP_SECONDS = 2 * 3600  # of the features that one job computes
+# A job formats half an hour of speech, until there are jobs enough for one machine's cores.
+_FORMATTED_SECONDS = 1800
+_MOST_LOCAL_SHARDS = 8
+_MOST_FORMATTED_SECONDS = 10 * 3600
 _UTTERANCES = TypeAdapter(list[Utterance])
 
 
@@ -96,6 +101,14 @@ class Plan(BaseModel):
         shards = self.shards[CORPUS_SET]
         count = math.ceil(len(shards) * self.iteration_part)
         return [list(chain.from_iterable(shards[first::count])) for first in range(count)]
+
+    @cached_property
+    def format_shards(self) -> list[list[str]]:
+        """List the blocks of each job that formats results. Such a job uses one core."""
+        names, seconds = list(self.corpus.seconds), list(self.corpus.seconds.values())
+        count = min(round(sum(seconds) / _FORMATTED_SECONDS), _MOST_LOCAL_SHARDS)
+        shards = make_shards(seconds, max(count, round(sum(seconds) / _MOST_FORMATTED_SECONDS), 1))
+        return [[names[number] for number in shard] for shard in shards]
 
     @cached_property
     def feature_groups(self) -> dict[str, dict[str, list[str]]]:

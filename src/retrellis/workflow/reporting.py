@@ -13,8 +13,10 @@ from retrellis.export.receipts import oov_list_name, read_receipts
 from retrellis.files import write_text
 from retrellis.findings import Finding
 from retrellis.report.build import build_report
+from retrellis.report.doubts import EarlierDoubts
 from retrellis.report.illustrate import illustrate
 from retrellis.report.page import format_report
+from retrellis.report.survey import Survey
 from retrellis.workflow.job import Job
 from retrellis.workflow.picture_cache import PictureCache
 
@@ -22,7 +24,8 @@ from retrellis.workflow.picture_cache import PictureCache
 def publish_report(
     job: Job,
     iterations: Mapping[str, Results],
-    uncorrected: Results | None,
+    survey: Survey,
+    earlier: EarlierDoubts,
     findings: Sequence[Finding],
     summary: Path,
     exports: Path,
@@ -47,11 +50,12 @@ def publish_report(
         read_summary(summary),
         findings,
         scores,
+        survey=survey,
+        earlier=earlier,
         oov_list=oov_list_name(read_receipts([exports])),
         paths=[config.basedir, *(path for _, path in config.input_files())],
         illustrate=pictures.illustrate,
         threads=job.threads,
-        uncorrected=uncorrected,
     )
     pictures.save()
     write_text(job.output["page"], format_report(report))

@@ -15,11 +15,13 @@ from retrellis.models.registry import SCORER_TYPES
 from retrellis.training.settings import Iteration
 from retrellis.workflow.plan import Plan
 
-Kind = Literal["small", "check", "features", "start", "train", "align", "recognise", "infer"]
+Kind = Literal[
+    "small", "check", "features", "start", "train", "align", "format", "recognise", "infer"
+]
 Wildcards = Mapping[str, str]
 
 LOCAL_THREADS = 16
-_SHARDED = ("features", "align", "infer")
+_SHARDED = ("features", "align", "format", "infer")
 _WITH_MODELS = ("start", "train", "align", "recognise", "infer")
 _TRAINING_HOURS = 1.5  # about what `max_frames` lets an iteration see, by default
 # Megabytes and minutes: a base, and for the minutes more for each hour of the job's speech.
@@ -30,6 +32,7 @@ _COSTS: dict[Kind, tuple[int, int, int]] = {
     "start": (1500, 15, 20),
     "train": (1500, 15, 30),
     "align": (1500, 10, 5),
+    "format": (1000, 10, 1),
     "recognise": (1500, 20, 10),
     "infer": (1500, 10, 5),
 }
@@ -61,6 +64,8 @@ class Resources:
             )
         if shard := wildcards.get("iteration_shard"):
             return self._plan.iteration_shards[int(shard)]
+        if shard := wildcards.get("format_shard"):
+            return self._plan.format_shards[int(shard)]
         if shard := wildcards.get("shard"):
             return self._plan.shards[wildcards.get("name", CORPUS_SET)][int(shard)]
         return []

@@ -81,7 +81,8 @@ def write_snapshot(path: Path, content: SnapshotContent) -> None:
     alignments = BlockArchive(content.alignments)
     with write_block_archive(path) as archive:
         archive.write("record", content.record.model_dump_json().encode())
-        archive.write("utterances", json.dumps([content.entries, content.trained]).encode())
+        utterances = json.dumps([content.entries, content.trained], sort_keys=True)
+        archive.write("utterances", utterances.encode())
         archive.write("fmllr", content.fmllr.read_bytes())
         for block in alignments.names():
             archive.write(block, alignments.read(block))
@@ -98,8 +99,8 @@ class Snapshot:
         if path is not None:
             self.archive = BlockArchive(path)
             entries, trained = json.loads(self.archive.read("utterances"))
-            self.entries = _as_entries(entries)
-            self.trained = None if trained is None else _as_entries(trained)
+            self.entries = as_entries(entries)
+            self.trained = None if trained is None else as_entries(trained)
             self.fmllr = self.archive.read("fmllr")
 
     def alignment(self, id: str) -> StateAlignment:
@@ -109,5 +110,5 @@ class Snapshot:
         return unpack_alignments(self.archive.read(block))
 
 
-def _as_entries(stored: Mapping[str, Iterable[str]]) -> Entries:
+def as_entries(stored: Mapping[str, Iterable[str]]) -> Entries:
     return {id: Entry(*fields) for id, fields in stored.items()}
