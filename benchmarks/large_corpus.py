@@ -42,13 +42,8 @@ def measure_size(corpus: Path, lexicon: Path, out: Path, copies: int) -> dict[st
     commands = {
         "compare": ["compare", "results/exp", "results/exp"],
         "score": ["score", "results/exp", "results/exp/textgrids"],
-        "keep_model": ["run", "config.yaml", "--set=keep_model=true"],
-        "label export": [
-            "run",
-            "config.yaml",
-            "--set=keep_model=true",
-            "--set=export_labels=[ctm]",
-        ],
+        "keep_model": keeping,
+        "label export": [*keeping, "--set=export_labels=[ctm,seg]"],
     }
     transcript = min((out / "corpus").glob("*/*.lab"))
     transcript.write_text(f"the {transcript.read_text()}")

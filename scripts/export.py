@@ -29,7 +29,7 @@ def main(job: Job) -> None:
         key=iteration_keys(job.plan)[job.config.last_iteration],
         standard=summaries[-1]["standard"],
     )
-    keys, entries = {}, dict[str, Entry]()
+    keys, entries = dict[str, str](), dict[str, Entry]()
     for path in job.input.all("formatted"):
         shard = json.loads(path.read_bytes())
         keys |= shard["keys"]

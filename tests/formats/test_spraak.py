@@ -199,7 +199,8 @@ def test_a_files_only_entry_counts_from_its_offset_in_a_segmentation(save):
 
 
 def test_written_segmentation(save):
-    text = format_seg([("a b", [("##0", 0, 2), ("n#0", 2, 1), ("n#1", 3, 4)]), ("c", [])], 0.01)
+    parts = format_seg([("a b", [("##0", 0, 2), ("n#0", 2, 1), ("n#1", 3, 4)]), ("c", [])], 0.01)
+    text = "".join(parts)
     assert text == (
         ".spr\nDATA SEG\nDIM1 3\nDIM2 1\nSEGTYPE VITERBI\nTIMEBASE DISCRETE\nFSHIFT 0.01\n#\n"
         "a_b ##0 0 2\n- n#0 2 1\n- n#1 3 4\n"

@@ -28,11 +28,12 @@ from retrellis.workflow.config import Config
 from retrellis.workflow.events import EVENT_PIPE, FAILURE, read_events
 from retrellis.workflow.experiment import CONFIG_FILE, PLAN_FOLDER
 from retrellis.workflow.guard import make_guarded_plan
+from retrellis.workflow.idle_check import IdleCheck
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.location import workflow_folder
 from retrellis.workflow.lock import LAUNCHER
 from retrellis.workflow.plan import Plan, open_file_cache
-from retrellis.workflow.status import PendingJob
+from retrellis.workflow.status import PendingJob, describe_status, describe_up_to_date
 
 _CLUSTER_PROFILES = ("slurm", "ssh")
 _LINES_SHOWN = 30  # from the end of a log
@@ -65,11 +66,17 @@ class Launch:
             with self._snakemake(None, [target]) as process:
                 sys.exit(process.wait())
         console = Console(soft_wrap=True, markup=False, highlight=False)
+        config = validate(Config, self.settings)
+        layout = Layout(config)
         with console.status("Reading the corpus"):
-            plan = self.make_plan()
-        layout = plan.layout
-        if self._follow(plan, [target], console).has_reported:
-            return
+            idle = IdleCheck(config) if target == "all" else None
+            plan = None if idle and idle.is_unchanged() else self.make_plan()
+        if plan is not None:
+            outcome = self._follow(plan, [target], console)
+            if idle:
+                idle.record()
+            if outcome.has_reported:
+                return
         if target == "all":
             receipt = read_receipts(sorted(layout.receipts.glob("*.json")))
             console.print(describe_run(read_summary(layout.summary), receipt, layout.results))
@@ -84,9 +91,14 @@ class Launch:
         cache.save()
         return plan
 
-    def pending(self, plan: Plan) -> list[PendingJob]:
-        """List the jobs that would run."""
-        return list(self._follow(plan, ["all", "--dry-run"], Console(quiet=True)).jobs.values())
+    def status(self) -> Iterator[str]:
+        """Say what is done, what would run, and why."""
+        config = validate(Config, self.settings)
+        if not self.options and IdleCheck(config).is_unchanged():
+            return describe_up_to_date(Layout(config))
+        plan = self.make_plan()
+        outcome = self._follow(plan, ["all", "--dry-run"], Console(quiet=True))
+        return describe_status(plan, list(outcome.jobs.values()))
 
     def _follow(self, plan: Plan, arguments: Sequence[str], console: Console) -> _Outcome:
         """Run Snakemake with its own output hidden, and raise with the cause if it fails."""

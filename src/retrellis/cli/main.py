@@ -102,11 +102,7 @@ def check(**arguments: Any) -> None:
 @_experiment_options
 def status(**arguments: Any) -> None:
     """Say what is done, what would run, and why."""
-    from retrellis.workflow.status import describe_status
-
-    launch = _launch(**arguments)
-    plan = launch.make_plan()
-    click.echo("\n".join(describe_status(plan, launch.pending(plan))))
+    click.echo("\n".join(_launch(**arguments).status()))
 
 
 @cli.command()

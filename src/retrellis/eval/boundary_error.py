@@ -1,8 +1,7 @@
 """Boundary error: how far a hypothesis's boundaries lie from a reference's."""
 
 import math
-from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
 
@@ -15,6 +14,7 @@ from retrellis.phonetics.phone_classes import PhoneClasses, classify, fold
 
 TOLERANCES_MS = (10, 20, 25, 50)
 _SLACK_MS = 1e-6  # 0.07 - 0.05 is over 0.02 in floats
+_STEPS_IN_A_MS = 80  # errors are counted in steps, so that memory does not grow with the corpus
 
 FIGURE_HEADINGS = (
     {"edges": "edges", "paired": "paired %"}
@@ -46,21 +46,29 @@ class _ErrorStats:
 
     def __init__(self, parts: Iterable["_ErrorStats"] = ()) -> None:
         self.count = 0
-        self.errors_ms = array("d")
+        self.errors_ms = Counter[float]()  # of the paired boundaries, as `_tally` rounds them
         for part in parts:
             self.count += part.count
-            self.errors_ms += part.errors_ms
+            self.errors_ms.update(part.errors_ms)
 
     def figures(self) -> Figures:
         """Give percentages of all the boundaries, and the mean and bias of the paired ones."""
-        sizes = np.abs(self.errors_ms)
-        figures = {"paired": 100 * len(sizes) / self.count}
+        errors, paired = np.array(sorted(self.errors_ms)), self.errors_ms.total()
+        counts = np.array([self.errors_ms[error] for error in errors])
+        figures = {"paired": 100 * paired / self.count}
         for ms in TOLERANCES_MS:
-            figures[f"within_{ms}ms"] = 100 * int((sizes <= ms + _SLACK_MS).sum()) / self.count
-        if len(sizes):
-            figures["mean_ms"] = math.fsum(sizes) / len(sizes)
-            figures["bias_ms"] = float(np.median(self.errors_ms))
+            figures[f"within_{ms}ms"] = 100 * int(counts[np.abs(errors) <= ms].sum()) / self.count
+        if paired:
+            figures["mean_ms"] = math.fsum(np.abs(errors) * counts) / paired
+            middle = np.searchsorted(np.cumsum(counts), [(paired + 1) // 2, paired // 2 + 1])
+            figures["bias_ms"] = float(errors[middle].mean())
         return {"edges": self.count} | {key: round(value, 1) for key, value in figures.items()}
+
+
+def _tally(error_ms: float) -> float:
+    """Round an error away from 0, so that it stays on its side of each tolerance."""
+    steps = math.ceil((abs(error_ms) - _SLACK_MS) * _STEPS_IN_A_MS)
+    return math.copysign(steps / _STEPS_IN_A_MS, error_ms) if steps else 0.0
 
 
 class BoundaryErrors:
@@ -81,7 +89,7 @@ class BoundaryErrors:
             for totals in stats:
                 totals.count += 2
             for at, error in boundary_errors(_relabel(expected, fold), _relabel(found, fold)):
-                stats[at].errors_ms.append(1000 * error)
+                stats[at].errors_ms[_tally(1000 * error)] += 1
 
     def by_tier(self) -> dict[str, Figures]:
         """Give the figures of each tier that the reference has."""

@@ -1,7 +1,8 @@
 """Reading a reference or a hypothesis, and pairing the recordings of the two."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from retrellis.align.alignment import TIERS
@@ -25,6 +26,7 @@ from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.label_settings import LabelSettings
 from retrellis.formats.labels import FORMATS, Trait
 from retrellis.phonetics.phone_classes import fold, is_phone
+from retrellis.spool import Spool, SpooledLists
 
 _SINGLE = {".eaf"} | {
     suffix.lower()
@@ -34,6 +36,7 @@ _SINGLE = {".eaf"} | {
 }
 _KNOWN = _SINGLE | {suffix.lower() for entry in FORMATS.values() for suffix in entry.suffixes}
 _SHORTEST_WORDS = 0.17  # seconds, on average; phones take about half of that, and words twice
+_GUESSED_FROM = 100_000  # intervals
 
 
 class LabelSet:
@@ -44,8 +47,6 @@ class LabelSet:
 
     def __init__(self, path: Path, settings: LabelSettings) -> None:
         self._path, self._settings = path, settings
-        self._files: dict[str, Path] = {}
-        self._shared = defaultdict[str, dict[str, Sequence[Interval]]](dict)
         self.findings: list[Finding] = []  # of the files that could not be read
         self.has_ids = True  # otherwise the ids are positions
         path.stat()  # a missing path must not be taken for a file of an unknown format
@@ -55,57 +56,57 @@ class LabelSet:
             rows = read_rows(path, VERDICTS if has_verdicts else TABLE, self._key)
             self.ids = sorted({id for (id,) in rows})
             return
-        for file, name in annotation_files(path).items():
-            if suffix_of(file) in _SINGLE:
-                self._files[compose(name)] = file
-            else:
-                for id, labels in self._read(file, name):
-                    self._shared[id] = {**labels, **self._shared[id]}
-        self.ids = list({**self._files, **self._shared})
+        files = annotation_files(path)
+        self._files = {compose(n): file for file, n in files.items() if suffix_of(file) in _SINGLE}
+        shared = (pair for pair in files.items() if suffix_of(pair[0]) not in _SINGLE)
+        self._shared = SpooledLists(labels for pair in shared for labels in self._read(*pair))
+        self.ids = list(dict.fromkeys([*self._files, *self._shared]))
 
     def read(self, ids: Collection[str]) -> Iterator[tuple[str, TierIntervals]]:
         """Yield each id with its tiers. A file that cannot be read gives a finding instead."""
         if is_results(self._path):
-            yield from self._read_table(set(ids)).items()
+            yield from self._read_table(set(ids))
             return
         for id in ids:
             if id in self._files:
                 yield from self._read(self._files[id], id)
             else:
-                yield id, self._shared[id]
+                yield id, dict(ChainMap(*map(dict, self._shared[id])))  # a tier's first file wins
 
-    def _read_table(self, ids: set[str]) -> dict[str, dict[str, list[Interval]]]:
-        found = {id: {tier: list[Interval]() for tier in TIERS} for id in sorted(ids)}
+    def _read_table(self, ids: set[str]) -> Iterator[tuple[str, TierIntervals]]:
         rows = read_rows(self._path, TABLE, self._key, "tier", "start", "end", "label")
-        for id, tier, start, end, label in rows:
-            if id in ids:
-                found[id][tier].append(Interval(start, end, label))
-        return found
+        found = SpooledLists((id, cells) for id, *cells in rows if id in ids)
+        for id in sorted(ids):
+            tiers = {tier: list[Interval]() for tier in TIERS}
+            for tier, start, end, label in found.get(id, ()):
+                tiers[tier].append(Interval(start, end, label))
+            yield id, tiers
 
-    def _read(self, file: Path, name: str) -> list[tuple[str, TierIntervals]]:
+    def _read(self, file: Path, name: str) -> Iterable[tuple[str, TierIntervals]]:
         if suffix_of(file) not in _KNOWN:
             problem = f"rename it to end in its format's suffix, one of {' '.join(sorted(_KNOWN))}"
             unknown = RetrellisError(f"its name does not say what format it has; {problem}")
             self.findings.append(file_error("reference", file, unknown))
             return []
         try:
-            annotations = list(read_annotations(file, name, self._settings))
+            annotations = Spool(enumerate(read_annotations(file, name, self._settings))).values()
         except (RetrellisError, OSError) as cause:
             self.findings.append(file_error("reference", file, cause))
             return []
         self.has_ids &= all(isinstance(annotation.id, str) for annotation in annotations)
         unnamed = _guess_tier(file, annotations)
-        return [(compose(str(one.id)), _composed_tiers(one, unnamed)) for one in annotations]
+        return ((compose(str(one.id)), _composed_tiers(one, unnamed)) for one in annotations)
 
 
-def _guess_tier(file: Path, annotations: Sequence[Annotation]) -> str:
+def _guess_tier(file: Path, annotations: Iterable[Annotation]) -> str:
     """Tell whether a format without tiers holds words or phones, by its name or its labels."""
     if file.suffix.lower() in (".ctm", ".mlf"):
         for tier in TIERS:
             if tier.removesuffix("s") in file.name.lower():
                 return tier
     tiers = (annotation.named(UNNAMED_TIER) or () for annotation in annotations)
-    intervals = [interval for tier in tiers for interval in tier if fold(interval.label)]
+    labelled = (interval for tier in tiers for interval in tier if fold(interval.label))
+    intervals = list(islice(labelled, _GUESSED_FROM))
     is_brief = sum(one.end - one.start for one in intervals) < _SHORTEST_WORDS * len(intervals)
     is_known = 2 * sum(is_phone(one.label) for one in intervals) > len(intervals)
     return "phones" if is_brief or is_known else "words"

@@ -23,6 +23,7 @@ from retrellis.formats.praat_time import clocks_below
 from retrellis.formats.symbols import SymbolTable
 from retrellis.ownership import current_path
 from retrellis.phonetics.phone_classes import PhoneClasses
+from retrellis.spool import OrderedSpool
 from retrellis.timebase import Clock
 
 _MOST_LISTED = 20
@@ -77,7 +78,7 @@ def score(
         partners = {references.ids[0]: hypotheses.ids[0]}
 
     ids, not_found = _listed(id_list, references.ids) if id_list else (references.ids, [])
-    expected = dict(references.read(ids))
+    expected = OrderedSpool(references.read(ids))
     owners = {partners[id]: id for id in expected if id in partners}
     for id, tiers_found in hypotheses.read(owners):
         errors.add(expected[owners[id]], tiers_found)

@@ -64,7 +64,9 @@ def publish_labels(publisher: Publisher, results: Results, format: str, sample_r
             for cut, alignment in dataset.aligned(results.labelling.alignments)
         )
         shift = float(config.clock.frames_to_seconds(1))
-        publisher.write_text(name, format_seg(Spool(numbered, dataset.scratch).values(), shift))
+        parts = format_seg(Spool(numbered, dataset.scratch).values(), shift)
+        with publisher.open(name) as stream:
+            stream.writelines(part.encode() for part in parts)
         return
     entry = FORMATS[format]
     assert entry.write is not None

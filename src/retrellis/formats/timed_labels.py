@@ -110,7 +110,7 @@ def from_seg(path: Path, settings: LabelSettings) -> Iterator[LabelBatch]:
 
 def to_seg(stream: BinaryIO, batches: Iterable[LabelBatch], settings: LabelSettings) -> None:
     shift = float(settings.clock.frames_to_seconds(1))
-    stream.write(format_seg(_segments(batches, settings), shift).encode())
+    stream.writelines(part.encode() for part in format_seg(_segments(batches, settings), shift))
 
 
 def _segments(

@@ -85,7 +85,7 @@ class Survey:
 
     @classmethod
     def of_results(cls, results: Results, earlier: EarlierDoubts) -> Self:
-        def of_block(block: str) -> Self:
+        def of_block(block: str) -> Survey:
             judged = map(earlier.restore, results.of_block(block))
             return cls.of_block(block, judged, results.corrections.of(block))
 

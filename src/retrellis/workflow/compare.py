@@ -1,10 +1,9 @@
 """`retrellis compare`: experiments, iterations and label files, each against the first."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
+from itertools import compress, starmap
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +39,14 @@ from retrellis.hmm.state_alignment import unpack_alignments
 from retrellis.lexicon.lexicon import GARBAGE
 from retrellis.ownership import current_path
 from retrellis.settings import Stage
+from retrellis.spool import OrderedSpool, SpooledLists
 from retrellis.timebase import Clock
 from retrellis.workflow.config import Config
 from retrellis.workflow.provenance import read_stored_config
 from retrellis.workflow.status import differences
 
 Rows = list[list[str]]
-PhoneTiers = dict[str | int, list[Interval]]  # by id or position, without silence
+PhoneTiers = Mapping[str | int, list[Interval]]  # by id or position, without silence
 
 _FIGURES = (
     "health",
@@ -125,30 +125,38 @@ def _differing_settings(sides: Sequence[Side]) -> Rows:
 
 def _label_changes(first: Side, other: Side, path: Path) -> dict[str, str]:
     before, after = first.phones, other.phones
-    pairs = [(phones, after[id]) for id, phones in before.items() if id in after]
+    pairs = [(id, id) for id in before if id in after]
     if any(isinstance(id, int) for id in (*before, *after)):
         before, after = first.in_order(), other.in_order()
         if len(before) != len(after):
             counts = f"there are {len(after)} utterances against {len(before)}"
             raise RetrellisError(f"{path}: without ids they are paired in order, but {counts}")
-        pairs = list(zip(before.values(), after.values(), strict=True))
+        pairs = list(zip(before, after, strict=True))
     if not pairs:
         raise RetrellisError(f"{path} has no utterance in common with the first")
-    changed, total = np.sum([_time_changed(*pair) for pair in pairs], axis=0)
-    moves = np.abs([error for pair in pairs for _, error in boundary_errors(*pair)] or [0.0])
-    relabelled = sum([a.label for a in old] != [b.label for b in new] for old, new in pairs)
+    limits = np.array([0, *_LIMITS_MS]) / 1000 + _SAME
+    seconds, num_over = np.zeros(2), np.zeros(len(limits))
+    num_relabelled, num_boundaries, total_move = 0, 0, 0.0
+    for old_id, new_id in pairs:
+        old, new = before[old_id], after[new_id]
+        seconds += _time_changed(old, new)
+        num_relabelled += [phone.label for phone in old] != [phone.label for phone in new]
+        moves = np.abs([error for _, error in boundary_errors(old, new)])
+        num_over += np.sum(moves[:, None] > limits, axis=0)
+        num_boundaries += len(moves)
+        total_move += moves.sum()
+    changed, total = seconds
+    moved, *moved_far = num_over / max(num_boundaries, 1)
     figures = {
         "utterances in both": str(len(pairs)),
         "in only one": str(len(before) + len(after) - 2 * len(pairs)),
-        "with other phones": str(relabelled),
+        "with other phones": str(num_relabelled),
         "labels changed, by time": f"{changed / max(total, _SAME):.2%}",
-        "boundaries moved": f"{np.mean(moves > _SAME):.1%}",
+        "boundaries moved": f"{moved:.1%}",
     }
-    for limit in _LIMITS_MS:
-        figures[f"boundaries moved over {limit} ms"] = (
-            f"{np.mean(moves > limit / 1000 + _SAME):.1%}"
-        )
-    return figures | {"mean move": f"{1000 * moves.mean():.1f} ms"}
+    for limit, share in zip(_LIMITS_MS, moved_far, strict=True):
+        figures[f"boundaries moved over {limit} ms"] = f"{share:.1%}"
+    return figures | {"mean move": f"{1000 * total_move / max(num_boundaries, 1):.1f} ms"}
 
 
 def _time_changed(old: Sequence[Interval], new: Sequence[Interval]) -> tuple[float, float]:
@@ -193,43 +201,46 @@ def _read_labels(
     path: Path, symbols: Sequence[str], clock: Clock, praat_clocks: ClockFinder | None = None
 ) -> PhoneTiers:
     settings = LabelSettings(SymbolTable(symbols), clock, praat_clocks=praat_clocks)
-    phones = PhoneTiers()
-    for file, id in annotation_files(path).items():
-        for annotation in read_annotations(file, id if path.is_dir() else "", settings):
-            intervals = words_and_phones(annotation, "phones").get("phones", [])
-            speech = (interval for interval in intervals if interval.label not in SILENCE_LABELS)
-            phones[annotation.id or 0] = sorted(speech)
-    return phones
+
+    def read() -> Iterator[tuple[str | int, list[Interval]]]:
+        for file, id in annotation_files(path).items():
+            for annotation in read_annotations(file, id if path.is_dir() else "", settings):
+                intervals = words_and_phones(annotation, "phones").get("phones", [])
+                speech = (one for one in intervals if one.label not in SILENCE_LABELS)
+                yield annotation.id or 0, sorted(speech)
+
+    return OrderedSpool(read())
 
 
 def _experiment(folder: Path) -> Side:
-    summary, phones = read_results_summary(folder), defaultdict[str, list[Interval]](list)
+    summary = read_results_summary(folder)
     rows = read_rows(folder, TABLE, "utterance", "tier", "start", "end", "label")
-    for id, tier, start, end, label in rows:
-        if tier == "phones":
-            phones[id].append(Interval(start, end, label))
+    cells = SpooledLists((id, rest) for id, tier, *rest in rows if tier == "phones")
+    phones = OrderedSpool((id, [*starmap(Interval, cells.get(id, ()))]) for id in read_ids(folder))
     stored = current_path(folder, CONFIG)
     settings = read_stored_config(stored) if stored.exists() else {}
     settings |= {"digest": _inputs(summary)}
     figures = summary | (summary["iterations"] or [summary["start"]])[-1]
     figures |= (summary.get("recognition") or [{}])[-1]
-    return Side({id: phones[id] for id in read_ids(folder)}, settings, figures)
+    return Side(phones, settings, figures)
 
 
 def _iteration(files: Mapping[str, Path]) -> Side:
     """Read an iteration. Only its frame labels, not its alignments, are in the corpus's order."""
     header, summary = read_header(files[MODEL]), read_summary(files[SUMMARY])
     config, archive = read_model_config(files[MODEL]), BlockArchive(files[ALIGNMENTS])
-    symbols, phones = archive.header.get("symbols", [*config.phoneset, GARBAGE]), PhoneTiers()
-    for block in archive.names():
-        for id, states in unpack_alignments(archive.read(block)).items():
-            end = float(config.clock.samples_to_seconds(states.boundaries[-1]))
-            tiles = phone_intervals(
-                states, [symbols[phone] for phone in states.phones], config, end
-            )
-            phones[id] = [
-                Interval(*tile[:3]) for tile in compress(tiles, states.phones != config.silence)
-            ]
+    symbols = archive.header.get("symbols", [*config.phoneset, GARBAGE])
+
+    def read() -> Iterator[tuple[str, list[Interval]]]:
+        for block in archive.names():
+            for id, states in unpack_alignments(archive.read(block)).items():
+                end = float(config.clock.samples_to_seconds(states.boundaries[-1]))
+                labels = [symbols[phone] for phone in states.phones]
+                tiles = phone_intervals(states, labels, config, end)
+                speech = compress(tiles, states.phones != config.silence)
+                yield id, [Interval(*tile[:3]) for tile in speech]
+
+    phones = OrderedSpool(read())
     settings = {"digest": _inputs(summary), "entry": header["members"][0]}
     symbols = list(dict.fromkeys(symbols))
     read_in_order = partial(_read_labels, files[LABELS], symbols, config.clock)

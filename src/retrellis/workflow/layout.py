@@ -36,6 +36,7 @@ class Layout:
 
         self.lock = work / "lock"
         self.file_cache = work / "files.json"
+        self.idle_record = work / "idle.txt"  # the state of all files when a run last finished
         self.stamps = work / "stamps"
         self.plan = work / "plan.json"
         self.listing = work / "listing.zip"

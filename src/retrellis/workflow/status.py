@@ -14,6 +14,7 @@ from retrellis.settings import Stage
 from retrellis.training.settings import START_ITERATION, Iteration
 from retrellis.workflow.config import PATH_SETTINGS, Config
 from retrellis.workflow.kept_model import KeptModel, find_kept_model
+from retrellis.workflow.layout import Layout
 from retrellis.workflow.plan import STAGE_VERSIONS, Plan
 from retrellis.workflow.stamps import iteration_keys
 
@@ -42,10 +43,7 @@ def describe_status(plan: Plan, pending: Sequence[PendingJob]) -> Iterator[str]:
     layout = plan.layout
     jobs = [job for job in pending if job.rule not in _BOOKKEEPING_RULES]
     if not jobs:
-        yield f"{layout.results} is up to date: nothing would run."
-        summary = read_summary(layout.summary)
-        yield from describe_kept(summary)
-        yield from describe_health(summary)
+        yield from describe_up_to_date(layout)
         return
     yield f"{layout.results} is not up to date, because:"
     yield from (f"  {reason}" for reason in _reasons(plan))
@@ -74,6 +72,13 @@ def describe_status(plan: Plan, pending: Sequence[PendingJob]) -> Iterator[str]:
     yield "Would run:"
     yield from dict.fromkeys(f"  {stage_of(job)}" for job in jobs if job.rule != "keep_major")
     yield from advise_keeping(plan)
+
+
+def describe_up_to_date(layout: Layout) -> Iterator[str]:
+    yield f"{layout.results} is up to date: nothing would run."
+    summary = read_summary(layout.summary)
+    yield from describe_kept(summary)
+    yield from describe_health(summary)
 
 
 def describe_kept(summary: Mapping[str, Any]) -> Iterator[str]:

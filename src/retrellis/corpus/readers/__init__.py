@@ -37,6 +37,11 @@ def is_corpus(path: Path) -> bool:
     return any(reader.matches(path, CorpusOptions()) for reader in READERS)
 
 
+def is_plain_folder(path: Path, options: CorpusOptions) -> bool:
+    """Tell whether a corpus is a folder without tables that could name files elsewhere."""
+    return path.is_dir() and not any(reader.matches(path, options) for reader in READERS[:-1])
+
+
 def list_corpus(path: Path, cache: FileCache, options: CorpusOptions) -> Listing:
     """List a corpus of any kind. Whatever keeps all of it from being read is a finding too."""
     try:

@@ -18,6 +18,7 @@ from retrellis.formats.spraak.corpus import (
     span_end,
 )
 from retrellis.formats.spraak.header import SpraakFile, format_header, read_spraak_file
+from retrellis.spool import Spool
 
 _STATE_LABEL = re.compile("(.+)#([0-9]{1,9})")
 
@@ -105,29 +106,35 @@ def _parse_label(text: str, settings: LabelSettings) -> _SegLabel:
 
 def format_seg(
     utterances: Iterable[tuple[str, Iterable[tuple[str, int, int]]]], frame_shift: float
-) -> str:
-    """Format ids and their (label, first frame, frames) segments. `frame_shift` is in seconds.
+) -> Iterator[str]:
+    """Format ids and their (label, first frame, frames) segments, and yield the text in parts.
 
     As in `format_cor`, white space in an id becomes `_`. An utterance without segments is left out.
     """
-    blocks = []
-    num_lines = 0
-    for id, segments in utterances:
-        lines: list[str] = []
-        for label, first, frames in segments:
-            if label.split() != [label]:
-                problem = f"the label {label!r} of {id} is not one word, which a .seg file needs"
-                raise RetrellisError(f"{problem}; rename it, or choose another format")
-            lines.append(f"{SAME_FILE if lines else file_field(id)} {label} {first} {frames}\n")
-        if lines:
-            blocks.append("".join(lines))
-            num_lines += len(lines)
+    sizes = []
+
+    def format_each() -> Iterator[str]:
+        for id, segments in utterances:
+            lines: list[str] = []
+            for label, first, frames in segments:
+                if label.split() != [label]:
+                    problem = (
+                        f"the label {label!r} of {id} is not one word, which a .seg file needs"
+                    )
+                    raise RetrellisError(f"{problem}; rename it, or choose another format")
+                lines.append(f"{SAME_FILE if lines else file_field(id)} {label} {first} {frames}\n")
+            if lines:
+                sizes.append(len(lines))
+                yield "".join(lines)
+
+    blocks = Spool(enumerate(format_each()))  # the header counts them
     header = {
         "DATA": "SEG",
-        "DIM1": num_lines,
+        "DIM1": sum(sizes),
         "DIM2": len(blocks),
         "SEGTYPE": "VITERBI",
         "TIMEBASE": "DISCRETE",
         "FSHIFT": format_seconds(frame_shift),
     }
-    return format_header(header) + "".join(blocks)
+    yield format_header(header)
+    yield from blocks.values()
