@@ -245,6 +245,9 @@ def test_a_doubt_outlasts_a_correction_that_did_not_touch_it(trained, tmp_path):
     given = {"corpus": corpus, "model": trained / "model.safetensors"}
     align_to_folder(given | {"corrections": tmp_path / "fixed"}, tmp_path / "out", 1)
     assert "the same words and phones there" in (tmp_path / "out/report.html").read_text()
+    for folder in (results, tmp_path / "out"):
+        row = read_table(folder / "verdicts.tsv").set_index("utterance").loc[id]
+        assert row.verdict == "doubtful" and "the same words and phones there" in row.reason
     tiers["words"][3] = tiers["words"][3]._replace(label=text_of(id).split()[3])
     assert "verdict ok" in corrected_section()
 
