@@ -11,8 +11,11 @@ import retrellis
 from retrellis.acoustic_model.model_file import load_model
 from retrellis.align.labelling import load_alignments
 from retrellis.cli.align import align_to_folder
+from retrellis.dataset.dataset import Role
 from retrellis.eval.score import score
 from retrellis.export.lineage import find_lineage
+from retrellis.workflow.kept_model import ModelRecord
+from retrellis.workflow.snapshot import Snapshot
 
 VERSION_1, VERSION_3 = GOLDEN / "version1", GOLDEN / "version3"
 
@@ -73,6 +76,18 @@ def test_version_3_labels_still_have_their_support_and_lineage():
     for alignment in stored.values():
         assert len(alignment.support) == len(alignment.phones) and alignment.support.mean() > 0.3
     assert find_lineage(VERSION_3 / "labels.ilab")[-1]["step"] == "iteration 1.2 (gaussian)"
+
+
+def test_a_version_2_snapshot_still_has_its_record_and_alignments():
+    snapshot = Snapshot(VERSION_3 / "kept/.aligned.zip")
+    record = ModelRecord.model_validate_json(snapshot.archive.read("record"))
+    assert record.figures["lineage"][-1]["model"] == record.digest
+    assert list(snapshot.entries) == IDS[::10] and snapshot.trained == snapshot.entries
+    assert {entry.role for entry in snapshot.entries.values()} <= set(Role)
+    alignment = snapshot.alignment(IDS[0])
+    ends = [alignment.boundaries[stop] / 16_000 for _, _, stop in alignment.word_spans()]
+    words = read_tiers(VERSION_3 / "kept/first.TextGrid")["words"]
+    np.testing.assert_allclose(ends, [word.end for word in words], atol=1e-6)
 
 
 def test_a_version_2_ledger_still_tells_our_files_from_edited_ones(tmp_path):

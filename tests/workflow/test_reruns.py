@@ -24,6 +24,7 @@ from support import (
 
 from retrellis.errors import RetrellisError
 from retrellis.workflow.provenance import read_stored_config
+from retrellis.workflow.stamps import iteration_keys
 
 FEW = IDS[::4]
 SETTINGS = {"corpus": "corpus", "lexicon": "lexicon.txt", "schedule": QUICK * 2}
@@ -91,13 +92,33 @@ def test_a_check_with_other_settings_or_a_laxer_limit_costs_no_training():
     assert trained(run()) == []
 
 
+def add_unusable_recordings():
+    sound, rate = soundfile.read(CORPUS / f"{IDS[1]}.flac")
+    for name, samples in {"silent": 0 * sound, "short": sound[rate : rate + 2000]}.items():
+        soundfile.write(f"corpus/{FEW[0]}_{name}.wav", samples, rate)
+        Path(f"corpus/{FEW[0]}_{name}.lab").write_text("Zürich has unheard-of phonemes")
+    shutil.copy(CORPUS / f"{IDS[1]}.flac", f"corpus/{FEW[0]}_untranscribed.flac")
+
+
+def test_beside_labels_and_lists_only_a_changed_choice_costs_a_training():
+    shutil.copytree(GRIDS, "given")
+    Path("tested").write_text(FEW[-1])
+    settings = {"labels": "given", "test_list": "tested", "max_rejected": 0.5, "schedule": QUICK}
+    run(**settings)
+    by_range = SETTINGS | {"test_list": "2", "max_rejected": 0.5}
+    keys = iteration_keys(in_process.Run("all", by_range, is_dry=True)().plan)
+    add_unusable_recordings()
+    assert [job for job in run(**settings) if job.startswith(("train", "align"))] == []
+    assert iteration_keys(in_process.Run("all", by_range, is_dry=True)().plan) != keys
+
+
 def test_files_that_are_left_out_cost_no_training_and_change_no_byte():
+    add_unusable_recordings()
     Path("corpus/orphan.lab").write_text("no recording")
     Path(f"corpus/{FEW[0]}_broken.wav").write_text("no sound")
-    shutil.copy(CORPUS / f"{IDS[1]}.flac", f"corpus/{FEW[0]}_untranscribed.flac")
     jobs = run(max_rejected=0.5)
     assert [job for job in trained(jobs) if not job.startswith("features")] == []
-    assert len(read_table("results/exp/rejected.tsv")) == 3
+    assert len(read_table("results/exp/rejected.tsv")) == 5
     fresh = in_process.run(**SETTINGS, max_rejected=0.5, basedir="fresh")
     assert contents(Path("results/exp")) == contents(fresh)
     assert contents(Path("results/exp_m2.1")) == contents(Path("fresh/exp_m2.1"))

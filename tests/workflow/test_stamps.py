@@ -70,6 +70,7 @@ def other_value(key, config, folder, trained):
         "local_paths": (folder,),
         "provenance": {},
         "precision": "float32",
+        "phones": "lexicon",
     }
     if key in chosen:
         return chosen[key]
@@ -102,6 +103,10 @@ def test_a_setting_changes_its_stage_and_no_earlier_one(plan, tmp_path, trained,
         plan = plan_for(
             features=trained / "features.pfile", labels=trained / "labels.ilab", infer={}
         )
+    if key == "align_all":  # it decides the first labels too, but only of a large corpus
+        small = (replace(plan.config.schedule[0], max_frames=100),) * 2
+        plan = make_plan(plan.config.model_copy(update={"schedule": small}), FileCache(None))
+        stage = Stage.TRAINING
     changed = changed_stamps(plan, **{key: other_value(key, plan.config, tmp_path, trained)})
     if stage is Stage.NONE:
         assert changed <= {"plan", "config"}

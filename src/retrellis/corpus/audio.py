@@ -36,6 +36,7 @@ _SUFFIX_GROUPS = (
 )
 SUFFIXES = {suffix: rank for rank, group in enumerate(_SUFFIX_GROUPS) for suffix in group.split()}
 
+_FIRST_SAMPLES = 8192  # if these are not all 0, the rest of a recording need not be read
 _KEPT_PIECES = 16  # 87 s at 48 kHz, for spans that overlap
 # The energy of the channels' sum over the sum of their energies is 1 if they are unrelated.
 _CANCELLING_RATIO = 0.5
@@ -47,6 +48,7 @@ class AudioInfo(NamedTuple):
     num_samples: int
     num_channels: int
     default_channel: int | None  # the loudest, if the channels cancel in their mean
+    is_silent: bool  # every sample is 0
     praat_clock: PraatClock | None = None  # of an MP3 file
 
     @property
@@ -68,7 +70,7 @@ def probe(path: str, command: str | None = None) -> AudioInfo:
             raise AudioError(f"it is truncated: {sign}")
     with open_sound(path, data) as (sound, mp3):
         try:
-            num_samples, default_channel = _survey(sound)
+            num_samples, default_channel, is_silent = _survey(sound)
         except soundfile.LibsndfileError:
             raise AudioError("it is truncated or damaged: its end cannot be read") from None
         if num_samples < sound.frames < UNKNOWN_LENGTH:
@@ -83,28 +85,30 @@ def probe(path: str, command: str | None = None) -> AudioInfo:
             digest = digest_file(Path(path))
         clock = clock_of_mp3(mp3) if mp3 and command is None else None
         shape = sound.samplerate, num_samples, sound.channels
-        return AudioInfo(digest, *shape, default_channel, clock)
+        return AudioInfo(digest, *shape, default_channel, is_silent, clock)
 
 
 def _is_seekable(sound: Sound) -> TypeGuard[LibsndfileSound]:
     return isinstance(sound, LibsndfileSound) and sound.seeks_exactly()
 
 
-def _survey(sound: Sound) -> tuple[int, int | None]:
-    """Count the samples that can be read, and find the default channel."""
-    num_samples = 0
+def _survey(sound: Sound) -> tuple[int, int | None, bool]:
+    """Count the samples that can be read, find the default channel, and tell if all are 0."""
+    num_samples, is_silent = 0, True
     if _is_seekable(sound) and sound.channels == 1 and sound.frames:
-        num_samples = sound.seek(sound.frames - 1)
+        is_silent = not any(piece.any() for piece in sound.pieces(_FIRST_SAMPLES))
+        num_samples = sound.seek(0 if is_silent else sound.frames - 1)
     products = np.zeros((sound.channels, sound.channels))
     with np.errstate(all="ignore"):  # samples that are not finite are reported with the features
         for piece in sound.pieces():
             num_samples += len(piece)
+            is_silent = is_silent and not piece.any()
             if sound.channels > 1:
                 channels = piece.T.astype(np.float64, order="C")
                 channels -= channels.mean(axis=1, keepdims=True)
                 products += np.einsum("as,bs->ab", channels, channels)
         cancels = products.sum() < _CANCELLING_RATIO * products.trace()
-    return num_samples, int(products.diagonal().argmax()) if cancels else None
+    return num_samples, int(products.diagonal().argmax()) if cancels else None, is_silent
 
 
 class _ForwardDecoder:

@@ -15,7 +15,7 @@ from retrellis.errors import RetrellisError
 from retrellis.files import LEGACY_ENCODING, digest_file, write_text
 from retrellis.parallel import ordered_map
 
-_VERSION = 4
+_VERSION = 5
 # A second change within one tick of the file system's clock would leave the same times.
 _SETTLING_NANOSECONDS = 50_000_000
 

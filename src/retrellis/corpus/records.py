@@ -237,7 +237,9 @@ def make_span(record: Record, info: audio.AudioInfo, setting: Channel) -> AudioS
     if channel is not None and not 0 <= channel < info.num_channels:
         return f"it asks for channel {channel + 1}, but its recording has {info.num_channels}"
     whole = record.path, record.command, info.digest, info.sample_rate
-    return AudioSpan(*whole, first, stop, channel, recording, info.praat_clock, record.tracks)
+    return AudioSpan(
+        *whole, first, stop, channel, recording, info.praat_clock, record.tracks, info.is_silent
+    )
 
 
 def _place(record: Record, info: audio.AudioInfo) -> Place:

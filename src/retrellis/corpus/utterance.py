@@ -41,6 +41,7 @@ class AudioSpan:
     recording: str | None = None  # its id, where that is not the utterance's
     praat_clock: PraatClock | None = None  # of an MP3, if a TextGrid covers the whole of it
     tracks: tuple[Track, ...] = ()  # of its recording, unless that is just this file
+    is_silent: bool = False  # every sample of its file is 0
 
     def channel_numbers(self) -> tuple[int, ...] | None:
         """List the recording's channels that it uses, from 0. None is all those of its file."""

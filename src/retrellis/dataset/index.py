@@ -24,6 +24,7 @@ from retrellis.dataset.features import (
     FeatureExtractor,
 )
 from retrellis.dataset.settings import DEFAULT_FRAME_SHIFT, DataSettings
+from retrellis.dataset.unusable import find_unusable, listed_sets, reject_unusable
 from retrellis.encoder.encoding import ENCODING_VERSION, Encoder
 from retrellis.encoder.source import (
     NEEDS_RECORDINGS,
@@ -53,6 +54,7 @@ class CorpusIndex(BaseModel):
     findings: list[Finding]
     seconds: dict[str, float]  # by block; a block's name is a digest of what decides its features
     digests: dict[str, str]  # of each input's content
+    unusable: list[str] = []  # the ids that must leave no trace in a model
     blocks: SkipValidation[BlockUtterances] = Field(default={}, exclude=True)
 
     def utterances(self) -> list[Utterance]:
@@ -183,28 +185,29 @@ def index_for_training(
     digests: Mapping[str, str],
     encoder: EncoderSource | None = None,
 ) -> CorpusIndex:
-    """Divide a corpus into blocks, and give those without text blocks of their own.
+    """Divide a corpus into blocks, and give the utterances that are unusable blocks of their own.
 
     The checks will leave them out, so they change only the digest of the faults.
     """
-    # These go by the utterances' positions, or take in those without text.
-    lists = (settings.train_list, settings.test_list, settings.labels, corpus.archive)
-    has_ivectors = settings.ivectors or settings.online_ivectors
-    blank = [utterance for utterance in corpus if _is_blank(utterance)]
-    if any(lists) or has_ivectors or len(blank) in (0, len(corpus.utterances)):
-        return index_corpus(corpus, frontend, clock, digests, encoder)
-    transcribed = [utterance for utterance in corpus if not _is_blank(utterance)]
-    index = index_corpus(replace(corpus, utterances=transcribed), frontend, clock, digests, encoder)
-    rest = index_corpus(replace(corpus, utterances=blank), frontend, clock, {}, encoder)
-    index.blocks = {**index.blocks, **rest.blocks}
-    index.seconds |= rest.seconds
-    index.digests["faults"] = digest_value(rest.digests)
+    sets = listed_sets(corpus, settings)
+    unusable = find_unusable(corpus, settings, sets.get("test_list", set()))
+    if len(unusable) == len(corpus.utterances):
+        unusable = []
+    aside = {utterance.id for utterance in unusable}
+    usable = replace(corpus, utterances=[one for one in corpus if one.id not in aside])
+    index = index_corpus(usable, frontend, clock, digests, encoder)
+    if sets:  # a range goes by positions, which the unusable utterances shift
+        ids = {utterance.id for utterance in usable}
+        picked = {key: sorted(chosen & ids) for key, chosen in sets.items()}
+        index.digests["transcripts"] = digest_value([index.digests["transcripts"], picked])
+    if unusable:
+        rest = index_corpus(replace(corpus, utterances=unusable), frontend, clock, {}, encoder)
+        index.blocks = {**index.blocks, **rest.blocks}
+        index.seconds |= rest.seconds
+        index.digests["faults"] = digest_value(rest.digests)
+        index.findings += reject_unusable(unusable)
+        index.unusable = sorted(aside)
     return index
-
-
-def _is_blank(utterance: Utterance) -> bool:
-    """Tell whether it has no text. A part of a recording still shows where others overlap."""
-    return utterance.place is None and not (utterance.text or "").strip()
 
 
 def digest_inputs(settings: Settings, stage: Stage, cache: FileCache) -> dict[str, str]:

@@ -17,6 +17,7 @@ from retrellis.corpus.sentences import Sentence, read_transcript
 from retrellis.corpus.utterance import Utterance
 from retrellis.dataset.index import CorpusIndex
 from retrellis.dataset.settings import DataSettings
+from retrellis.dataset.unusable import SHORTEST_LOOSE
 from retrellis.errors import RetrellisError
 from retrellis.features.cmvn import CmvnStats
 from retrellis.findings import Finding, error, file_error, note, rejection, rejections
@@ -47,7 +48,6 @@ from retrellis.validate.phones import (
 )
 from retrellis.validate.variant_rules import read_variant_rules
 
-_SHORTEST_LOOSE = 2.0  # seconds; in less, no part of a text can fit so clearly that the rest may go
 _MOST_SURPLUS = 15  # times the frames; at a usual pace, that is a text for 60 such recordings
 
 
@@ -147,8 +147,9 @@ def _read_transcripts(
     saved: AcousticModel | None,
 ) -> Counter[str]:
     """Tokenise the text and run G2P. Return how often each phone is needed outside the test set."""
-    lexicon, faults = gather_lexicon(settings, saved, [one.text or "" for one in utterances])
     rejected, everywhere, in_training = rejections(checked.findings), Counter[str](), Counter[str]()
+    texts = [one.text or "" for one in utterances if one.id not in rejected]
+    lexicon, faults = gather_lexicon(settings, saved, texts)
     for utterance in utterances:
         if utterance.id not in rejected:
             transcript = read_transcript(utterance.text or "", utterance.turns, lexicon)
@@ -227,7 +228,7 @@ def _check_lengths(
     min_phones = cache(checked.lexicon.min_phones)
     may_be_silent = cache(partial(is_note, lexicon=checked.lexicon))
     frames_per_phone = checked.states_per_phone if checked.skip_weight is None else 1
-    fewest_to_skip = int(clock.seconds_to_frames(_SHORTEST_LOOSE))
+    fewest_to_skip = int(clock.seconds_to_frames(SHORTEST_LOOSE))
     for utterance in utterances:
         id, words = utterance.id, checked.words.get(utterance.id)
         if words is None:

@@ -36,8 +36,9 @@ def check_features(
     total, width = None, saved.ivector_width if saved else 0
     try:
         if table := IvectorTable.open(settings, saved):
-            found = table.rows([(utterance.id, utterance.speaker) for utterance in utterances])
-            for id, rows in zip(frames, found, strict=True):
+            unusable = set(index.unusable)
+            keys = [(one.id, one.speaker) for one in utterances if one.id not in unusable]
+            for (id, _), rows in zip(keys, table.rows(keys), strict=True):
                 if rows is None:
                     findings.append(rejection("i-vectors", id, table.lacking))
                     continue
@@ -93,10 +94,10 @@ class FeatureSurvey:
         trained, others = dict[str, CmvnStats](), dict[str, CmvnStats]()
         for block in ordered_map(features.index, index.blocks, threads):
             for id, problem in block.failures.items():
-                if index.archive is None:
-                    self.findings.append(rejection("audio", id, problem))
-                else:
+                if index.archive is not None:
                     self.findings.append(error("values", f"utterance {id}", problem))
+                elif rejected.get(id) != problem:  # silence may have been found already
+                    self.findings.append(rejection("audio", id, problem))
             for row, (id, stats) in enumerate(block.cmvn.items()):
                 self._rows[id] = row
                 if id not in rejected and has_one_width:
