@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from retrellis import progress
 from retrellis.acoustic_model.model import SAVED_MODEL, AcousticModel, AdaptedModel
 from retrellis.acoustic_model.witness import first_fold
 from retrellis.align.forced_aligner import force_align
@@ -103,6 +104,7 @@ class DatasetAligner:
             for cut, result in zip(cuts, results, strict=True):
                 alignments[cut.id] = result.alignment
                 self._count(stats, cut, result, old.get(cut.id))
+                progress.advance(progress.ALIGNING, cut.duration)
             return AlignedBlock(block, {cut.id: alignments[cut.id] for cut in wanted}, stats)
 
         return ordered_map(align_block, blocks, threads)

@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from retrellis import progress
 from retrellis.acoustic_model.config import ModelConfig
 from retrellis.acoustic_model.model import AcousticModel, AdaptedModel
 from retrellis.align.dataset_aligner import DatasetAligner
@@ -100,10 +101,10 @@ def prepare(
     checked = check_corpus(index, settings, saved, label_index)
     if index.archive is None:  # or the features would be computed in vain
         refuse_errors(checked, checked.findings, index, settings)
-    features = features or _compute_features(index, settings, threads, scratch)
-    dataset = replace(
-        build_dataset(checked, index, features, settings, config, threads), scratch=scratch
-    )
+    with progress.stage(progress.FEATURES, sum(index.seconds.values())):
+        features = features or _compute_features(index, settings, threads, scratch)
+        dataset = build_dataset(checked, index, features, settings, config, threads)
+    dataset = replace(dataset, scratch=scratch)
     if label_index is not None and converted is not None:
         labels = keep_alignments(
             fit_labels(dataset, label_index, converted.values()).items(), scratch
@@ -160,7 +161,8 @@ def align_dataset(
             stats.append(block.stats)
             yield block.name, block.alignments
 
-    alignments = keep_alignments(blocks(), dataset.scratch)
+    with progress.stage(progress.ALIGNING, sum(cut.duration for _, cut in dataset)):
+        alignments = keep_alignments(blocks(), dataset.scratch)
     figures = judge_alignments(dataset, alignments, stats, adapted.model)
     return Labelling(alignments, figures)
 
@@ -170,7 +172,8 @@ def align_untrained(
 ) -> Results:
     """Align with a saved model, or without one, with the base model."""
     dataset, corrections = prepared
-    adapted = first_model(dataset, settings, saved, threads)
+    with progress.stage("Preparing the model"):
+        adapted = first_model(dataset, settings, saved, threads)
     labelling = align_dataset(adapted, dataset, corrections, threads)
     figures = {"model": adapted.model.origin, **labelling.summary}
     summary = iteration_summary(str(START_ITERATION), figures, adapted.model.lineage, {})

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from retrellis import process
+from retrellis.cli.help import GroupedCommands
 from retrellis.cli.kaldi_command import export_kaldi
 from retrellis.cli.model_commands import align, export_quicknet, import_quicknet, infer
 from retrellis.cli.options import output_option
+from retrellis.cli.progress_display import showing_progress
 from retrellis.cli.result_commands import score, show, warn_of_failure
 from retrellis.cli.review import review
 from retrellis.errors import RetrellisError, explain, is_out_of_memory
+from retrellis.progress import stage
 
 if TYPE_CHECKING:
     from retrellis.cli.launch import Launch
@@ -78,10 +81,10 @@ def _launch(
     return Launch(gather_settings(config, named, assignments), cores, profile, options, config)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=GroupedCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="retrellis")
 def cli() -> None:
-    """Train an acoustic model on your own speech, and align it."""
+    """Align speech with its text, and train an acoustic model on it."""
 
 
 @cli.command(cls=_TakesSnakemakeOptions)
@@ -124,7 +127,9 @@ def compare(paths: tuple[Path, ...], phoneset: Path | None, frame_shift: float |
     if len(paths) < 2:
         raise click.UsageError("give two or more")
     warn_of_failure(*paths)
-    click.echo(format_comparison(paths, compare(paths, phoneset, frame_shift)))
+    with stage("Comparing"):
+        comparison = compare(paths, phoneset, frame_shift)
+    click.echo(format_comparison(paths, comparison))
 
 
 @cli.command()
@@ -168,7 +173,8 @@ for _command in (align, infer, import_quicknet, export_quicknet, export_kaldi, s
 def main() -> None:
     process.tune_process()
     try:
-        cli()
+        with showing_progress():
+            cli()
     except SystemExit as ending:
         if ending.code:
             raise

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from retrellis.progress import stage
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
@@ -50,5 +52,6 @@ def score(reference: Path, aligned: Path, as_json: bool, **options: Any) -> None
     from retrellis.eval.score import format_score, score
 
     warn_of_failure(reference, aligned)
-    result = score(reference, aligned, **options)
+    with stage("Scoring boundaries"):
+        result = score(reference, aligned, **options)
     click.echo(json.dumps(result.as_json()) if as_json else "\n".join(format_score(result)))

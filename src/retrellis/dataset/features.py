@@ -10,6 +10,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from retrellis import progress
 from retrellis.arrays import Matrix
 from retrellis.corpus.audio import AudioReader
 from retrellis.corpus.decoding import AudioError
@@ -71,6 +72,7 @@ class FeatureExtractor:
         reader = AudioReader(self.frontend.sample_rate)
         spans = {one.id: one.source for one in utterances if isinstance(one.source, AudioSpan)}
         for id in sorted(spans, key=lambda id: (spans[id].recording or id, spans[id].start)):
+            progress.advance(progress.FEATURES, spans[id].seconds)
             try:
                 samples = self._read(reader, spans[id])
                 spectra = self.frontend.compute(samples)

@@ -85,6 +85,11 @@ class InputStream:
         needs_speakers = model.config.cmvn_per_speaker or model.uses_fmllr
         self._needs_two_passes = needs_speakers and self._shares_speakers
 
+    @property
+    def num_listed(self) -> int | None:
+        """The number of inputs, if it is known before they are read."""
+        return len(self._utterances or self._located or self._listed) or None
+
     def __iter__(self) -> Iterator[tuple[str, str, ModelInput]]:
         """Yield each input with its id, and with its speaker if any speaker has several."""
         config, table, cmvn = self._config, self._ivectors, self._speaker_cmvn
