@@ -1,10 +1,13 @@
 """Reading text, writing whole files or nothing, and digests of content."""
 
 import codecs
+import errno
 import hashlib
 import json
+import os
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +20,7 @@ from filelock import lock_descriptor
 from retrellis.errors import FormatError
 
 _JUST_WRITTEN = 1.0  # seconds; such a file may be about to be locked, or renamed
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # seconds between the tries to replace a file that is open
 _DIGEST_DIGITS = 32  # hexadecimal: the first 128 bits of SHA-256
 _LATIN_CODE_PAGES = {"cp1250", "cp1252", "cp1254", "cp1257"}
 
@@ -76,7 +80,7 @@ def read_text(path: Path) -> str:
 
 def read_tokens(path: Path) -> set[str]:
     """Read a file's tokens; a missing file has none."""
-    return set(path.read_text().split()) if path.exists() else set()
+    return set(path.read_text("utf-8").split()) if path.exists() else set()
 
 
 @contextmanager
@@ -85,7 +89,39 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     with partial_file(path.parent) as stream:
         yield stream
         stream.close()
-        Path(stream.name).replace(path)
+        move_file(Path(stream.name), path)
+
+
+def move_file(source: Path, target: Path) -> None:
+    """Put a closed file in the place of another, at one stroke.
+
+    Windows refuses while any program has either open, as a virus scanner does for a moment.
+    """
+    for pause in _PAUSES:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+        except OSError as cause:
+            if cause.errno != errno.EXDEV:
+                raise
+            copy_file(source, target)
+            source.unlink()
+            return
+    problem = "it cannot be replaced; is it read-only, or open in another program?"
+    raise PermissionError(errno.EACCES, problem, str(target))
+
+
+def changed_at(status: os.stat_result) -> int:
+    """Give the time of a file's last change, in nanoseconds. Windows has only the settable one."""
+    return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+
+
+def refresh_folder(folder: Path) -> None:
+    """Make NFS forget which files a folder lacked, as it does when the folder is opened."""
+    with suppress(FileNotFoundError), os.scandir(folder):
+        pass
 
 
 @contextmanager
@@ -113,6 +149,7 @@ def sweep_partial_files(folders: Iterable[Path]) -> None:
         with suppress(OSError), path.open("r+b") as stream:
             is_free = lock_descriptor(stream.fileno(), blocking=False)
             if is_free and time.time() - path.stat().st_mtime > _JUST_WRITTEN:
+                stream.close()
                 path.unlink()
 
 
@@ -147,7 +184,29 @@ def digest_value(value: object) -> str:
 @contextmanager
 def exclusively(lock_path: Path) -> Iterator[None]:
     """Wait until no other process is in a block with this lock, whose file is then removed."""
-    with lock_path.open("w") as lock:
-        lock_until_closed(lock)
-        yield
-        lock_path.unlink(missing_ok=True)
+    while True:
+        with lock_path.open("ab") as lock:
+            lock_until_closed(lock)
+            if not _is_at(lock, lock_path):
+                continue  # its holder removed it while this process waited
+            try:
+                yield
+            finally:
+                _remove_lock(lock, lock_path)
+            return
+
+
+def _is_at(stream: IO[Any], path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(stream.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+def _remove_lock(lock: IO[Any], path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:  # Windows removes it only once it is closed, and nobody waits for it
+        lock.close()
+        with suppress(OSError):
+            path.unlink()

@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,11 @@ class Launch:
         name = self.profile.removeprefix("profiles/").rstrip("/")
         if name not in _CLUSTER_PROFILES or Path(self.profile, "config.yaml").exists():
             return [*cores, "--profile", self.profile]
+        if name == "slurm" and not find_spec("snakemake_executor_plugin_slurm"):
+            raise RetrellisError(
+                "the profile slurm needs Snakemake's plugin for Slurm; install retrellis with its "
+                "extra `slurm`, or run: pip install snakemake-executor-plugin-slurm"
+            )
         # This host's number of cores would limit every submitted job too.
         return [*(() if self.cores == "all" else cores), "--profile", str(profiles / name)]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from retrellis.errors import RetrellisError
-from retrellis.files import LEGACY_ENCODING, digest_file, write_text
+from retrellis.files import LEGACY_ENCODING, changed_at, digest_file, write_text
 from retrellis.parallel import ordered_map
 
 _VERSION = 5
@@ -25,6 +25,7 @@ class FileCache:
 
     A file is the same while its size, inode and both times are, whatever link leads to it. No
     program can set the change time back, so an edit that keeps the modification time is noticed.
+    Windows has no such time.
 
     Answers must be plain JSON and depend on the files' content alone. Errors are not kept.
     """
@@ -37,15 +38,16 @@ class FileCache:
         self._unread = [other for other in others if other != path]
         self._borrowed: dict[str, Any] = {}
         self._borrowing = threading.Lock()
+        self._is_nfs: dict[int, bool] = {}  # by device
 
     def get(self, question: str, files: Sequence[Path], answer: Callable[[], Any]) -> Any:
         """Recall or compute `answer()`. Without `files`, it is computed every time."""
         if not files:
             return answer()
-        states = [file.stat() for file in files]
+        states = [self._status(str(file)) for file in files]
         key = " ".join([question, *map(_identity, map(str, files), states)])
         if not self._recall(key):
-            return self._learn(key, max(state.st_ctime_ns for state in states), answer)
+            return self._learn(key, max(map(changed_at, states)), answer)
         return self._used[key]
 
     def get_each(
@@ -61,7 +63,7 @@ class FileCache:
         unknown: dict[str, tuple[int, list[int]]] = {}  # the change time, and indices in `paths`
         for index, path in enumerate(paths):
             try:
-                state = os.stat(path)  # noqa: PTH116  (a Path for each would double the time)
+                state = self._status(path)
                 if not stat.S_ISREG(state.st_mode):  # reading a pipe might never end
                     raise OSError(errno.EINVAL, "Not a regular file")
             except OSError as cause:
@@ -70,7 +72,7 @@ class FileCache:
             if self._recall(key := f"{question} {_identity(path, state)}"):
                 answers[index] = self._used[key]
             else:
-                unknown.setdefault(key, (state.st_ctime_ns, []))[1].append(index)
+                unknown.setdefault(key, (changed_at(state), []))[1].append(index)
 
         def learn(key: str) -> Any:
             changed, indices = unknown[key]
@@ -92,6 +94,16 @@ class FileCache:
         if self._path and self._used.keys() != self._stored.keys():
             write_text(self._path, json.dumps({"version": _VERSION, "files": self._used}))
 
+    def _status(self, path: str) -> os.stat_result:
+        """Look at a file. NFS answers from a cache up to a minute old, until the file is opened."""
+        state = os.stat(path)  # noqa: PTH116  (a Path for each would double the time)
+        if state.st_dev not in self._is_nfs:
+            self._is_nfs[state.st_dev] = _file_system(path).startswith("nfs")
+        if self._is_nfs[state.st_dev] and stat.S_ISREG(state.st_mode):
+            with Path(path).open("rb", buffering=0) as stream:
+                return os.fstat(stream.fileno())
+        return state
+
     def _recall(self, key: str) -> bool:
         """Tell whether an answer is known, and if so mark it as in use."""
         if key in self._stored:
@@ -111,6 +123,14 @@ class FileCache:
         if is_settled:
             self._used[key] = found
         return found
+
+
+def _file_system(path: str) -> str:
+    """Name the kind of file system on which a file lies, such as ext4 or nfs4."""
+    import psutil  # late: most jobs look at no file of the user's
+
+    kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
+    return next((kinds[place] for place in Path(path).resolve().parents if place in kinds), "")
 
 
 def _identity(path: str, state: os.stat_result) -> str:

@@ -25,7 +25,15 @@ from retrellis.export.names import ALIGNMENTS, FINDINGS, LABELS, MODEL, Writer
 from retrellis.export.receipts import describe_removed, write_receipt
 from retrellis.export.summary import has_finished, iteration_summary
 from retrellis.export.tables import publish_findings, publish_rejected
-from retrellis.files import digest_file, legacy_encoding, replacing, write_json, write_text
+from retrellis.files import (
+    digest_file,
+    legacy_encoding,
+    lock_until_closed,
+    refresh_folder,
+    replacing,
+    write_json,
+    write_text,
+)
 from retrellis.findings import CheckError, Finding, count_errors, rejections
 from retrellis.hmm.state_alignment import BlockAlignments
 from retrellis.models.protocol import Runtime
@@ -84,6 +92,7 @@ class Job:
     def features(self, name: str = CORPUS_SET) -> FeatureSource:
         index = self.plan.indexes[name]
         if index.archive is None:
+            refresh_folder(self.layout.store.folder)  # Snakemake has waited only for their marks
             return self.layout.store
         return ArchiveFeatures(index.archive, index.blocks, self.config.allow_commands)
 
@@ -208,8 +217,9 @@ def report(layout: Layout, text: str) -> None:
 
 def append_to_log(layout: Layout, text: str) -> None:
     layout.log.parent.mkdir(parents=True, exist_ok=True)
-    with layout.log.open("a", encoding="utf-8") as log:
-        log.write(f"{text}\n")
+    with layout.log.open("ab") as log:
+        lock_until_closed(log)  # on NFS, appending alone can lose another host's lines
+        log.write(f"{text}\n".encode())
 
 
 def execute(script: Callable[[Job], None], job: Job) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from retrellis.errors import RetrellisError
 from retrellis.workflow.config import Config
 from retrellis.workflow.layout import Layout
+from retrellis.workflow.slurm import choose_status_command
 from retrellis.workflow.ssh import POOLS, Pool
 
 EXECUTABLE = sys.executable
@@ -46,6 +47,7 @@ def arrange_jobs(config: Config, workflow: Any) -> list[str]:
         raise RetrellisError(
             f"device is {config.device}, but the scheduler chooses each job's GPU; set it to cuda"
         )
+    choose_status_command(workflow.executor_settings)
     if config.remote_setup:  # it goes before the user's own --precommand
         remote = workflow.remote_execution_settings
         steps = [_IN_BASH, f"eval {shlex.quote(config.remote_setup)}", remote.precommand]
