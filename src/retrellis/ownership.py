@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -18,7 +18,15 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple, Self
 
 from retrellis.errors import RetrellisError, refuse_newer
-from retrellis.files import digest_file, lock_until_closed, partial_file, write_text
+from retrellis.file_names import Spellings
+from retrellis.files import (
+    changed_at,
+    digest_file,
+    exclusively,
+    move_file,
+    partial_file,
+    write_text,
+)
 
 LEDGER = ".published"
 NO_WRITER = ""  # in a ledger of version 1, which did not name them
@@ -85,11 +93,29 @@ class Ledger:
         self.folder, self._path = folder, folder / LEDGER
         self.entries = self._read()
 
+    def other_spellings(self, name: str) -> list[str]:
+        """List the other names under which a file was entered, as before Anna/ became anna/."""
+        return [other for other in self._spellings.others(name) if other in self.entries]
+
+    def entry(self, name: str) -> LedgerEntry | None:
+        """Find a file's entry, under any spelling that this file system takes for its name."""
+        names = [*self.other_spellings(name), name]
+        found = [self.entries[spelling] for spelling in names if spelling in self.entries]
+        if not found:
+            return None
+        digests = frozenset(digest for entry in found for digest in entry.digests)
+        return LedgerEntry(found[-1].writer, digests)
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.folder, self.entries)
+
     def claim_against(self, name: str, writer: str, inputs: InputFiles) -> Obstacle | None:
         """Say why the file is somebody else's. It is not read, so edits go unnoticed."""
-        path, entry = self.folder / name, self.entries.get(name)
+        path = self.folder / name
         if not os.path.lexists(path):
             return None
+        entry = self.entry(name)
         if path in inputs:
             return Obstacle.INPUT
         if entry is None or not path.is_file():
@@ -103,17 +129,20 @@ class Ledger:
         path = self.folder / name
         if claim := self.claim_against(name, writer, inputs):
             return claim
-        if not path.exists() or _ANY_CONTENT in self.entries[name].digests:
+        entry = self.entry(name) if path.exists() else None
+        if entry is None or _ANY_CONTENT in entry.digests:
             return None
-        return None if digest_file(path) in self.entries[name].digests else Obstacle.EDITED
+        return None if digest_file(path) in entry.digests else Obstacle.EDITED
 
     def may_have_changed(self, name: str) -> bool:
         """Tell, without reading it, whether a file may have changed since the ledger last did."""
-        return (self.folder / name).stat().st_ctime_ns >= self._path.stat().st_mtime_ns
+        return changed_at((self.folder / name).stat()) >= self._path.stat().st_mtime_ns
 
     def announce(self, writer: str, digests: Mapping[str, str]) -> None:
         """Enter files before they appear, so that a crash cannot make them look edited."""
-        with self._locked() as journal:
+        with self._locked(), self._path.open("ab") as journal:
+            if not journal.tell():
+                journal.write(_HEADING.encode())
             journal.write(b"\n")  # a crash may have cut the last line short
             for name, digest in digests.items():
                 journal.write(_line(name, digest, writer).encode())
@@ -137,7 +166,7 @@ class Ledger:
             if self.entries:
                 write_text(self._path, _HEADING + "".join(lines))
             else:
-                self._path.unlink()
+                self._path.unlink(missing_ok=True)
 
     def _read(self) -> dict[str, LedgerEntry]:
         entries: dict[str, LedgerEntry] = {}
@@ -153,19 +182,9 @@ class Ledger:
                             _add(entries, name, digest, writer)
         return entries
 
-    @contextmanager
-    def _locked(self) -> Iterator[BinaryIO]:
+    def _locked(self) -> AbstractContextManager[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        while True:
-            with self._path.open("ab") as journal:
-                lock_until_closed(journal)
-                status = os.fstat(journal.fileno())
-                if _identity(self._path) != (status.st_dev, status.st_ino):
-                    continue  # another process replaced it while this one waited
-                if not status.st_size:
-                    journal.write(_HEADING.encode())
-                yield journal
-                return
+        return exclusively(self.folder / f"{LEDGER}.lock")
 
 
 def command_of(writer: str) -> str:
@@ -261,6 +280,7 @@ class Publisher:
         self._digests: dict[str, str] = {}  # of the files that are up to date
         self._dropped: set[str] = set()
         self._spared: set[str] = set()
+        self._claimed = Spellings(folder)
 
     def __enter__(self) -> Self:
         return self
@@ -285,16 +305,18 @@ class Publisher:
 
         With `or_beside`, the new version of a kept `a.tsv` becomes `a.new.tsv`.
         """
-        with self.staging(name, or_beside=or_beside) as staged, staged.open("r+b") as stream:
+        with partial_file(self.folder) as stream:
             yield stream
+            stream.close()
+            self._place(Path(stream.name), name, or_beside)
 
     @contextmanager
     def staging(self, name: str, *, or_beside: bool = True) -> Iterator[Path]:
         """Do as `open` does, for a function that takes the path to write."""
         with partial_file(self.folder) as stream:
-            staged = Path(stream.name)
-            yield staged
-            self._place(staged, name, or_beside)
+            stream.close()  # Windows lets nothing write or replace a file that is locked
+            yield Path(stream.name)
+            self._place(Path(stream.name), name, or_beside)
 
     def write_text(self, name: str, text: str) -> None:
         with self.open(name) as stream:
@@ -336,10 +358,11 @@ class Publisher:
                 (self.folder / parent).rmdir()
 
     def _place(self, staged: Path, name: str, or_beside: bool) -> None:
+        self._claimed.claim(name)
         digest, stand_in = digest_file(staged), None
         if obstacle := self._put(staged, name, digest):
             self.receipt.kept[name] = obstacle
-            entry = self._ledger.entries.get(name)
+            entry = self._ledger.entry(name)
             is_outdated = entry is None or digest not in entry.digests
             if or_beside and is_outdated:
                 names = (_stand_in(name, number) for number in count(1))
@@ -361,10 +384,12 @@ class Publisher:
                 return obstacle
             self._ledger.announce(self._writer, {name: digest})
             path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(staged, path)
-        elif obstacle is Obstacle.OTHER_COMMAND or (obstacle and name not in self._ledger.entries):
+            move_file(staged, path)
+        elif obstacle is Obstacle.OTHER_COMMAND or (obstacle and not self._ledger.entry(name)):
             return None  # it is right as it is, but does not become ours
         self._digests[name] = digest
+        for former in self._ledger.other_spellings(name):  # or it would be withdrawn as stale
+            self.disown(former)
         return None
 
 
@@ -376,7 +401,7 @@ def has_content(path: Path, staged: Path, digest: str) -> bool:
 
 
 def _is_below(name: str) -> bool:
-    return not name.startswith("/") and ".." not in name.split("/")
+    return not Path(name).anchor and ".." not in Path(name).parts
 
 
 def obstacles_to_results(

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -22,9 +23,18 @@ def tune_process() -> None:
     os.environ.update(ONE_THREAD_EACH)
     gc.set_threshold(1_000_000)  # importing torch otherwise spends a third of its time collecting
     # Otherwise glibc returns each large array to the system, and faults the next in page by page.
-    with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 2**25)
-        ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**27)
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # musl has no such call
+            ctypes.CDLL(None).mallopt(_MMAP_THRESHOLD, 2**25)
+            ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**27)
+    print_any_character()
+
+
+def print_any_character() -> None:
+    """Print UTF-8 to files and pipes on Windows, whose code pages lack most phones."""
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def exit_quickly() -> NoReturn:

@@ -47,6 +47,7 @@ from retrellis.export.tables import (
     publish_rejected,
     publish_tables,
 )
+from retrellis.file_names import refuse_shared_files
 from retrellis.files import legacy_encoding
 from retrellis.findings import CheckError, Finding, rejections
 from retrellis.models.protocol import Runtime
@@ -58,6 +59,7 @@ from retrellis.ownership import (
     obstacles_to_results,
     refuse_obstacles,
 )
+from retrellis.progress import stage
 from retrellis.report.doubts import EarlierDoubts
 from retrellis.settings import validate
 from retrellis.workflow.cluster_settings import ClusterSettings
@@ -92,7 +94,8 @@ def align_to_folder(
         saved = None  # for the base model
         if settings.model is not None:
             saved = load_model(settings.model, Runtime(settings.device, settings.precision))
-        index = _index(settings, saved.config if saved else None, out)
+        with stage("Reading the corpus"):
+            index = _index(settings, saved.config if saved else None, out)
         check_exports(settings, index.archive)
         inputs = InputFiles(files_of_inputs(settings, [index]))
         adopt_results(out)
@@ -101,9 +104,13 @@ def align_to_folder(
         if (out / SUMMARY).exists() or (out / TABLE).exists():
             _mark(out, inputs, None)  # now, since a process that is killed cannot
         try:
-            prepared = prepare(index, settings, saved, threads, scratch=out)
+            with stage("Checking the inputs"):
+                prepared = prepare(index, settings, saved, threads, scratch=out)
             results = align_untrained(prepared, settings, saved, threads)
-            with Publisher(out, Writer.ALIGN, inputs, removes_rest=True) as publisher:
+            with (
+                stage("Writing the results"),
+                Publisher(out, Writer.ALIGN, inputs, removes_rest=True) as publisher,
+            ):
                 counts = publish_alignments(publisher, results, settings)
                 if "ilab" in settings.export_labels:
                     publish_labels(publisher, results, "ilab", settings.labels_sample_rate)
@@ -232,6 +239,7 @@ def _guard(index: CorpusIndex, settings: ExportSettings, out: Path, inputs: Inpu
         grids.append(f"{place.recording if place else utterance.id}.TextGrid")
         if place and place.transcript and place.transcript.lower().endswith(".eaf"):
             grids.append(f"{place.recording}.eaf")
+    refuse_shared_files(out, grids)
     corpus = InputFiles(filter(None, [settings.corpus]))
     foreign = obstacles_to_results(out, grids, Writer.ALIGN, inputs)
     obstacles |= {path: obstacle for path, obstacle in foreign.items() if path in corpus}

@@ -20,12 +20,14 @@ from retrellis.files import write_text
 from retrellis.formats.kaldi.scp import index_ark
 from retrellis.formats.label_folders import suffix_of
 from retrellis.formats.scores import SCORE_FORMATS, ScoredUtterance
-from retrellis.formats.streams import STANDARD_STREAM, Outputs, is_stream
+from retrellis.formats.streams import STANDARD_INPUT, STANDARD_STREAM, Outputs, is_stream
 from retrellis.models.protocol import Runtime
 from retrellis.ownership import InputFiles, Publisher
+from retrellis.progress import advance, stage
 from retrellis.settings import describe_mistakes, refuse_mistakes
 
 _SPECIFIER = re.compile(r"((?:ark|scp)(?:,[a-z]+)*):(.+)")  # as Kaldi's programs take them
+_SCORING = "Scoring frames"
 _WRITER = "infer"
 _SIDE_SUFFIXES = ("priors", "columns", "ids", "rejected.tsv")  # added to the output's name
 
@@ -44,7 +46,7 @@ def infer(
     """Score `input`. `given` has the options that were set, of scores and of a corpus."""
     input_kind, source = _split_specifier(input)
     if source == STANDARD_STREAM:
-        source = Path("/dev/stdin")
+        source = STANDARD_INPUT
     kind, target = _split_specifier(output)
     scp = None
     if "scp" in kind:
@@ -79,6 +81,7 @@ def infer(
     def scored() -> Iterator[ScoredUtterance]:
         for utterance in computer.stream(stream, computer.adapt(stream.by_speaker()), cores):
             ids.append(utterance.id)
+            advance(_SCORING, 1)
             yield utterance
         for id, reason in stream.rejected.items():
             click.echo(f"left out: {id}: {reason}", err=True)
@@ -89,7 +92,7 @@ def infer(
             raise RetrellisError(f"{problem}; fix those left out, or write an ark or npz")
 
     has_side_files = not is_stream(target)
-    with Outputs(_WRITER, read, named) as outputs:
+    with stage(_SCORING, stream.num_listed), Outputs(_WRITER, read, named) as outputs:
         if has_side_files:  # first, so that a file in their way shows before the work is done
             priors, columns, _, _ = format_side_files(computer.priors, computer.columns, (), {})
             outputs.write_text(priors_file, priors)

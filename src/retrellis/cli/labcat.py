@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 from retrellis.errors import FormatError, RetrellisError
+from retrellis.process import print_any_character
 
 # Exit statuses: ICSI's two, then what a shell reports for SIGINT and SIGPIPE.
 _BAD_DATA = 1
@@ -16,6 +17,7 @@ _PIPE_CLOSED = 141
 def main(argv: list[str] | None = None) -> NoReturn:
     if "numpy" not in sys.modules:  # starting threads for matrix products would only cost time
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    print_any_character()
     try:
         from retrellis.interop.labcat.command import run
 

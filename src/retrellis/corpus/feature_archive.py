@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from retrellis.corpus.file_cache import FileCache
 from retrellis.corpus.utterance import ArchiveEntry, Listing, Utterance
 from retrellis.errors import FormatError, RetrellisError
-from retrellis.files import digest_bytes, digest_value
+from retrellis.files import changed_at, digest_bytes, digest_value
 from retrellis.findings import error
 from retrellis.formats.icsi.pfile import Pfile
 from retrellis.formats.kaldi.scp import Location, index_ark, load_many, read_scp, shape_many
@@ -97,7 +97,7 @@ def read_archive(
 
 
 def _open_pfile(path: Path) -> Pfile:
-    return _indexed_pfile(path, path.stat().st_ctime_ns)
+    return _indexed_pfile(path, changed_at(path.stat()))
 
 
 @lru_cache(maxsize=1)

@@ -26,6 +26,7 @@ from retrellis.corpus.utterance import (
     Utterance,
 )
 from retrellis.errors import RetrellisError
+from retrellis.file_names import windows_fault, without_windows_signs
 from retrellis.files import digest_value
 from retrellis.findings import Finding, error, note, rejection
 from retrellis.formats.kaldi.wav_scp import archive_entry
@@ -128,6 +129,9 @@ def list_records(
             problem = "its id or its recording's cannot name a file: a part of it is empty, starts "
             problem += "with a dot or holds a control character; rename it"
             listing.findings.append(rejection("ids", id, problem))
+        elif fault := windows_fault(id) or windows_fault(record.recording or id):
+            problem = f"its id or its recording's cannot name a file: {fault}; rename it"
+            listing.findings.append(rejection("ids", id, problem))
         elif isinstance(info, str):
             listing.findings.append(rejection("audio", id, info))
         elif isinstance(span := make_span(record, info, options.channel), str):
@@ -171,7 +175,7 @@ def names_a_file(id: str) -> bool:
 
 def segment_id(recording: str, tier: str, start: float, taken: set[str]) -> str:
     """Make a new id, and add it to those `taken`. The ids of one tier sort by time."""
-    name = re.sub(r"[\s/\\\0-\x1f]", "_", tier)
+    name = re.sub(r"[\s/\\\0-\x1f]", "_", without_windows_signs(tier))
     id = stem = f"{recording}-{name}-{max(start, 0) * 1000:08.0f}"
     number = 1
     while id in taken:

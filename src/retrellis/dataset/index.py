@@ -1,7 +1,6 @@
 """A corpus divided into blocks, with the digests of all that decides its dataset."""
 
 import glob
-import os
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, replace
 from operator import attrgetter
@@ -35,6 +34,7 @@ from retrellis.encoder.source import (
 )
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.features.frontend import FrontEnd
+from retrellis.file_names import relative_name
 from retrellis.files import digest_value, read_text
 from retrellis.findings import Finding
 from retrellis.formats.icsi.ranges import Range
@@ -240,7 +240,7 @@ def _digest_path(path: Path, cache: FileCache, *, is_scp: bool) -> str:
     """Digest a file, a folder's names and files, or an scp with the archives that it names."""
     if path.is_dir():
         files = sorted(files_below(path))
-        return digest_value([[os.path.relpath(file, path), cache.digest(file)] for file in files])
+        return digest_value([[relative_name(file, path), cache.digest(file)] for file in files])
     if not is_scp and suffix_of(path) != ".scp":
         return cache.digest(path)
     archives = sorted({Path(location.path) for _, location in read_scp(path)})

@@ -1,7 +1,6 @@
 """Writing a recording's TextGrid and ELAN file: the user's own tiers, then words and phones."""
 
 import math
-import os
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from retrellis.align.results import AlignedUtterance
 from retrellis.corpus.kept_tiers import combine, read_user_tiers, remove_overlaps, speaker_ranks
 from retrellis.corpus.utterance import AudioSpan
 from retrellis.export.settings import ExportSettings
+from retrellis.file_names import relative_name
 from retrellis.formats.eaf import add_tiers
 from retrellis.formats.intervals import Interval
 from retrellis.formats.textgrid import Tier, format_textgrid
@@ -33,7 +33,7 @@ def recording_files(
     grid = combine(user_tiers, ours, alignment.duration, alignment.praat_clock)
     yield ".TextGrid", format_textgrid(grid).encode()
     if transcript and transcript.suffix.lower() == ".eaf" and isinstance(source, AudioSpan):
-        url = os.path.relpath(source.path, folder / Path(recording[0].recording).parent)
+        url = relative_name(source.path, folder / Path(recording[0].recording).parent)
         yield ".eaf", add_tiers(transcript.read_bytes(), ours, audio_url=url)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from retrellis.errors import RetrellisError
+from retrellis.file_names import windows_fault
 from retrellis.formats.streams import without_gzip
 
 
@@ -42,4 +43,6 @@ def utterance_path(folder: Path, id: str, suffix: str) -> Path:
             f"the id {id!r} cannot name a file in {folder}: it starts with a /, or a part of it "
             "is empty or starts with a dot; rename it, or choose a format with a single file"
         )
+    if fault := windows_fault(id):
+        raise RetrellisError(f"the id {id!r} cannot name a file in {folder}: {fault}; rename it")
     return folder / f"{id}{suffix}"

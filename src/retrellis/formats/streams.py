@@ -1,6 +1,5 @@
 """Reading and writing files, pipes and gzip alike, also for formats that must seek."""
 
-import fcntl
 import gzip
 import os
 import re
@@ -15,10 +14,12 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from retrellis.errors import FormatError, RetrellisError
+from retrellis.file_names import Spellings
 from retrellis.files import digest_file, read_text, replacing
 from retrellis.ownership import InputFiles, Ledger, has_content, refuse_obstacles
 
 STANDARD_STREAM = Path("-")
+STANDARD_INPUT = Path("/dev/stdin")  # we read it ourselves, since Windows has no such file
 
 GZIP_ERRORS = EOFError, zlib.error, gzip.BadGzipFile
 _GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -35,7 +36,7 @@ def without_gzip(path: Path) -> Path:
 
 def is_stream(path: Path) -> bool:
     """Tell whether `path` is a pipe, a device or a descriptor, which no rename may replace."""
-    if path == STANDARD_STREAM or str(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
+    if path == STANDARD_STREAM or path.as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/")):
         return True
     return path.exists() and not (path.is_file() or path.is_dir())
 
@@ -61,7 +62,7 @@ def rereadable(path: Path) -> Iterator[Path]:
     if not is_stream(path):
         yield path
         return
-    is_stdin = path == STANDARD_STREAM
+    is_stdin = path in (STANDARD_STREAM, STANDARD_INPUT)
     name, shown = ("stdin", "standard input") if is_stdin else (path.name, str(path))
     with _stand_in(name, shown) as copy:
         source = nullcontext(sys.stdin.buffer) if is_stdin else path.open("rb")
@@ -115,7 +116,8 @@ class Outputs(ExitStack):
     ) -> None:
         super().__init__()
         self._writer, self._inputs, self._named = writer, inputs or InputFiles(), named
-        self._paths: set[Path] = set()
+        self._paths: set[str] = set()
+        self._spellings = Spellings(Path())
         self._ledgers: dict[Path, Ledger] = {}  # by folder
         self._digests = defaultdict[Path, dict[str, str]](dict)  # by folder and name
         self.push(self._settle)  # first, so that it is called after every file is in its place
@@ -144,7 +146,7 @@ class Outputs(ExitStack):
         """Open `path` for writing, gzipped if its name says so, and `seekable` if asked."""
         with ExitStack() as stack:
             stream = stack.enter_context(self._destination(path))
-            can_seek = not is_stream(path) or _can_seek(stream)
+            can_seek = not is_stream(path)  # after a shell's `>>`, writes would ignore a seek
             if is_gzip_name(path):
                 packer = gzip.GzipFile("", "wb", 6, stream, mtime=0)  # the same bytes every time
                 stream, can_seek = cast(BinaryIO, stack.enter_context(packer)), False
@@ -184,32 +186,24 @@ class Outputs(ExitStack):
 
     def _stage(self, path: Path) -> BinaryIO:
         target = Path(os.path.realpath(path))  # write through a link, as a shell would
-        if target in self._paths:
+        if str(target) in self._paths:
             raise RetrellisError(f"two outputs have the same name, {path}")
+        self._spellings.claim(str(target))
         self._inputs.refuse(path)
         if target.is_dir():
             raise RetrellisError(f"cannot write {path}: it is a folder")
         if target.exists() and not os.access(target, os.W_OK):
             raise RetrellisError(f"cannot write {path}: it is read-only")
-        self._paths.add(target)
+        self._paths.add(str(target))
         try:
             stream = self.enter_context(replacing(target))
         except OSError as error:
             raise RetrellisError(f"cannot write {path}: {error.strerror}") from None
         if target.exists():
-            os.fchmod(stream.fileno(), target.stat().st_mode & 0o777)
+            Path(stream.name).chmod(target.stat().st_mode & 0o777)
         return stream
 
 
 def files_in_range(text: str) -> list[str]:
     """Give the files that an ICSI range reads, which it names after an @."""
     return re.findall(r"(?<=@)[^\s,;]+", text)
-
-
-def _can_seek(stream: BinaryIO) -> bool:
-    """Tell whether seeking works. After a shell's `>> name` it succeeds, but writes ignore it."""
-    try:
-        appends = fcntl.fcntl(stream.fileno(), fcntl.F_GETFL) & os.O_APPEND
-    except OSError:
-        return False
-    return stream.seekable() and not appends

@@ -25,6 +25,7 @@ from retrellis.export.names import (
     set_files,
 )
 from retrellis.export.publish import export_names
+from retrellis.file_names import Spellings, refuse_shared_files
 from retrellis.files import digest_file
 from retrellis.ownership import (
     InputFiles,
@@ -62,6 +63,7 @@ def make_guarded_plan(config: Config, cache: FileCache, config_files: Iterable[s
         _refuse_new_training(plan, plan.kept)
         if _would_be_taken(plan, plan.kept):
             plan.kept = None
+    refuse_shared_files(layout.results, _recording_names(plan))
     inputs = plan.input_files()
     needed = [name for name in _needed_names(plan) if name not in unrecorded_names(layout.results)]
     obstacles = obstacles_to_results(layout.results, needed, Writer.TABLES, inputs)
@@ -72,6 +74,11 @@ def make_guarded_plan(config: Config, cache: FileCache, config_files: Iterable[s
         obstacles[layout.log] = Obstacle.FOREIGN
     refuse_obstacles(obstacles, _ADVICE)
     return plan
+
+
+def _recording_names(plan: Plan) -> list[str]:
+    utterances = (utterance for block in plan.corpus.blocks.values() for utterance in block)
+    return [one.place.recording if one.place else one.id for one in utterances]
 
 
 def _is_stored_config(file: Path, layout: Layout) -> bool:
@@ -137,7 +144,9 @@ def iteration_obstacles(
 
 def other_configs(layout: Layout) -> Iterator[Config]:
     """Read the configs of the other experiments in the same basedir."""
-    for path in sorted(set(layout.work.parent.glob(f"*/{layout.plan.name}")) - {layout.plan}):
+    for path in sorted(layout.work.parent.glob(f"*/{layout.plan.name}")):
+        if path.parent.name == layout.work.name:  # on Windows, paths would compare without case
+            continue
         with suppress(ValueError, KeyError, OSError):  # a plan that cannot be read names no files
             yield Config.model_validate(json.loads(path.read_bytes())["config"])
 
@@ -149,7 +158,13 @@ def _refuse_names_in_use(config: Config) -> None:
         named = owner.named_files().items()
         return {f"{name} of {owner.exp!r}": path for name, path in named if name != "the log"}
 
+    experiments = Spellings(config.basedir, [config.exp])
     for other in other_configs(Layout(config)):
+        if experiments.others(other.exp):
+            raise RetrellisError(
+                f"In {config.basedir}, the experiments {other.exp!r} and {config.exp!r} would be "
+                "one folder, since this file system ignores case; choose another exp"
+            )
         for problem in collisions(claims(other) | claims(config)):
             advice = "choose another exp or basedir, or put {exp} in mname and miname"
             raise RetrellisError(f"In {config.basedir}, {problem}; {advice}")

@@ -87,7 +87,7 @@ class AudioFinder:
         return {
             path: compose(
                 without_suffix(path.removeprefix(inside if path.startswith(inside) else outside))
-            )
+            ).replace(os.path.sep, "/")
             for path in unique
         }
 

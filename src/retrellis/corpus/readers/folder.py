@@ -42,6 +42,7 @@ from retrellis.corpus.transcripts import (
 )
 from retrellis.corpus.utterance import Listing
 from retrellis.errors import RetrellisError
+from retrellis.file_names import relative_name
 from retrellis.findings import Finding, note, rejection, rejections
 
 TRANSCRIPT_SUFFIXES = (*TEXT_READERS, *DOCUMENT_READERS)
@@ -206,7 +207,7 @@ def _speakers_folder(id: str) -> str:
 def _find_files(corpus: Path, options: CorpusOptions) -> Iterator[tuple[str, str]]:
     """Yield each file's name below the corpus, with its path."""
     if not corpus.is_file():
-        skipped = os.path.relpath((options.passing or corpus).resolve(), corpus.resolve())
+        skipped = relative_name((options.passing or corpus).resolve(), corpus.resolve())
         yield from _walk(str(corpus), "", compose(skipped) + "/", ())
         return
     yield compose(corpus.name), str(corpus)

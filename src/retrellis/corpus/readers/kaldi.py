@@ -18,6 +18,7 @@ from retrellis.corpus.records import (
 )
 from retrellis.corpus.slip import slip_findings
 from retrellis.corpus.utterance import AudioSpan, Listing, Utterance
+from retrellis.file_names import windows_fault
 from retrellis.findings import Finding, error, note, rejection
 from retrellis.formats.kaldi.data_dir import DataDir, is_data_dir, read_data_dir
 
@@ -37,7 +38,10 @@ def read(path: Path, cache: FileCache, options: CorpusOptions) -> Listing:
     )
     num_defaults = 0
     for record, info in zip(records, infos, strict=True):
-        if isinstance(info, str):
+        if fault := windows_fault(record.id):
+            problem = f"its id cannot name a file: {fault}; rename it"
+            listing.findings.append(rejection("ids", record.id, problem))
+        elif isinstance(info, str):
             listing.findings.append(rejection("audio", record.id, info))
         elif isinstance(span := _make_span(record, info, options.channel), str):
             listing.findings.append(rejection("audio", record.id, span))

@@ -52,7 +52,8 @@ def _read_batches(path: Path, *, use_index: bool = True) -> Iterator[LabelBatch]
         offset, num_utterances, num_frames = header.data_start, 0, 0
         wanted = _READ_BYTES
         while offset < header.data_end:
-            data = os.pread(stream.fileno(), min(wanted, header.data_end - offset), offset)
+            stream.seek(offset)
+            data = stream.read(min(wanted, header.data_end - offset))
             stops = _find_stops(data, header.label_bytes)
             if not len(stops):
                 if len(data) < wanted:
@@ -189,7 +190,8 @@ def _check_index(
 ) -> None:
     for half, (what, actual) in enumerate((("position", starts), ("length", batch.num_frames))):
         offset = header.data_end + 4 * (half * header.num_utterances + first)
-        stated = np.frombuffer(os.pread(stream.fileno(), 4 * len(batch), offset), ">u4")
+        stream.seek(offset)
+        stated = np.frombuffer(stream.read(4 * len(batch)), ">u4")
         if np.any(stated != actual):
             at = int(np.argmax(stated != actual))
             problem = f"the {what} of utterance {first + at} is {actual[at]}"

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from retrellis.errors import FormatError
-from retrellis.formats.streams import GZIP_ERRORS
+from retrellis.formats.streams import GZIP_ERRORS, STANDARD_INPUT
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_GZIP_RATIO = 1032  # the most that deflate can shrink anything
@@ -112,7 +112,8 @@ class ByteSource:
 def open_source(path: str | Path) -> Iterator[ByteSource]:
     """Open a file or a pipe, gzipped or not. Any failure in reading becomes a FormatError."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        is_stdin = Path(path) == STANDARD_INPUT
+        file = open(0 if is_stdin else path, "rb", closefd=not is_stdin)  # noqa: SIM115
     except (OSError, ValueError) as error:  # ValueError: a zero byte in the name
         reason = error.strerror if isinstance(error, OSError) else error
         raise FormatError(path, None, f"cannot be opened: {reason}") from None

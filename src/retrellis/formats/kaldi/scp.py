@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from retrellis.errors import FormatError, RetrellisError
+from retrellis.files import changed_at
 from retrellis.formats.kaldi.ark import read_key
 from retrellis.formats.kaldi.byte_source import ByteSource, open_source, wrap_source
 from retrellis.formats.kaldi.matrix import (
@@ -153,7 +154,7 @@ def _open(path: str) -> Iterator[ByteSource]:
         with open_source(path) as source:
             yield source
         return
-    key, last = (path, Path(path).stat().st_ctime_ns), vars(_THREAD).pop("last", None)
+    key, last = (path, changed_at(Path(path).stat())), vars(_THREAD).pop("last", None)
     if last is None or last[0] != key:
         opener = open_source(path)  # when it is dropped, it closes the file
         last = key, opener, opener.__enter__()
