@@ -42,3 +42,6 @@ schedule:
     weight: 0.15
     gaussians: 2000
     gaussian_weight: 0.1
+    # With `--set encoder=openai/whisper-base`, a second network scores the encoder's output.
+    encoder_hidden: 512
+    encoder_weight: 0.4
