@@ -81,8 +81,12 @@ class AcousticModel:
 
     @property
     def acoustic_scale(self) -> float:
-        scale = sum(step.weight for step in self.steps)
-        return scale + self.encoder_scorer.step.weight if self.encoder_scorer else scale
+        return sum(step.weight for step in self.steps)
+
+    @property
+    def total_scale(self) -> float:
+        """The acoustic scale of scores to which those of the encoder have been added."""
+        return self.acoustic_scale + (self.encoder_scorer.step.weight if self.encoder_scorer else 0)
 
     @property
     def context(self) -> tuple[int, int]:
@@ -150,10 +154,11 @@ class AcousticModel:
             yield from scores
             return
         for piece in scores:
-            rows = self.encoder_scorer.search_scores(input.encoded, first + np.arange(len(piece)))
+            rows = self.encoder_scorer.ratios(input.encoded, first + np.arange(len(piece)))
+            rows *= np.float32(self.encoder_scorer.step.weight)
             rows += piece[:, PDF_COLUMNS]
             first += len(piece)
-            yield self._with_garbage(rows)
+            yield self._with_garbage(rows, self.total_scale)
 
     @cached_property
     def _speech_priors(self) -> Matrix:
@@ -161,18 +166,19 @@ class AcousticModel:
         counts[self.pdf_map.silence_pdfs] = 1e-6
         return np.asarray(counts / counts.sum(), np.float32)
 
-    def _with_garbage(self, rows: Matrix) -> Matrix:
+    def _with_garbage(self, rows: Matrix, scale: float) -> Matrix:
         """Append the columns of garbage and the filler to those of the pdfs."""
-        garbage = garbage_scores(rows, self._speech_priors, self.acoustic_scale)
+        garbage = garbage_scores(rows, self._speech_priors, scale)
         silence = rows[:, self.pdf_map.silence_pdfs].max(axis=1, initial=-np.inf)
-        filler = np.maximum(garbage, silence) - np.float32(_FILLER_COST * self.acoustic_scale)
+        filler = np.maximum(garbage, silence) - np.float32(_FILLER_COST * scale)
         return np.column_stack([rows, garbage, filler])
 
     def _search_scores(self, outputs: Iterable[Matrix], num_frames: int) -> Iterator[Matrix]:
         """Append the columns of garbage and the filler, and undo any frame subsampling."""
         factor = self.chunking.frame_subsampling_factor
         num_outputs = done = 0
-        for rows in map(self._with_garbage, outputs):
+        for rows in outputs:
+            rows = self._with_garbage(rows, self.acoustic_scale)
             if factor > 1:  # each frame takes the nearest output
                 first, num_outputs = num_outputs, num_outputs + len(rows)
                 is_last = num_outputs == self.chunking.num_output_frames(num_frames)

@@ -208,7 +208,7 @@ class _UtteranceAligner:
             return plain[0]
         match = None
         if text.may_skip:
-            match = match_text(self._model, text, self._path_scores(frames), frames)
+            match = match_text(self._model, text, self._scores(frames), frames)
         if match and (len(match.skipped) or is_long or (match.fillers and len(text.sentences) > 1)):
             spoken = text.graph(match.skipped.tolist()) if len(match.skipped) else graph
             cost = self._weight(FILLER_ENTRY)

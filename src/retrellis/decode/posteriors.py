@@ -88,7 +88,7 @@ class PosteriorComputer:
 
         def likeliest_pdfs(fmllr: Matrix | None) -> Integers:
             scores = np.concatenate(list(model.frame_scores((input, fmllr) for input in inputs)))
-            posteriors = scores[:, PDF_COLUMNS] / model.acoustic_scale + self._scorer.log_priors
+            posteriors = scores[:, PDF_COLUMNS] / model.total_scale + self._scorer.log_priors
             return np.asarray(posteriors.argmax(axis=1))
 
         fmllr = estimate_fmllr(model, inputs, likeliest_pdfs)

@@ -108,7 +108,7 @@ class Recogniser:
         return word_network(entries, self.language_model.log_probs, pdf_map.pdfs, context)
 
     def decode(self, scores: Matrix, weights: LmWeights, beam: float, max_active: int) -> list[int]:
-        scale = 1 / (self.model.acoustic_scale * weights.language_model)
+        scale = 1 / (self.model.total_scale * weights.language_model)
         options = DecoderOptions(scale, float(weights.insertion_penalty), float(beam), max_active)
         return decode(self.network, self.language_model, scores, options)
 

@@ -38,7 +38,6 @@ class EncoderScorer:
     projection: Matrix  # (encoder's width, dimensions)
     scorer: Scorer
     is_trained: Matrix  # (pdfs,) 1, or 0 for a pdf without frames, of which the rows say nothing
-    costs: Matrix  # (pdfs,) nats a frame, in the search alone
 
     def ratios(self, encoded: EncodedInput, frames: Integers) -> Matrix:
         """Give the log likelihood ratios (frames, pdfs) of rising frames, between their rows."""
@@ -53,13 +52,9 @@ class EncoderScorer:
         steps *= (places - lower).astype(np.float32)[:, None]
         return np.asarray(scores[lower - first] + steps)
 
-    def search_scores(self, encoded: EncodedInput, frames: Integers) -> Matrix:
-        """Give the weighted scores that the search adds to those of the front end's features."""
-        return (self.ratios(encoded, frames) - self.costs) * np.float32(self.step.weight)
-
     def arrays(self) -> Arrays:
         inner = {f"scorer/{name}": array for name, array in self.scorer.arrays().items()}
-        return {name: getattr(self, name) for name in ("projection", "is_trained", "costs")} | inner
+        return {"projection": self.projection, "is_trained": self.is_trained, **inner}
 
     @classmethod
     def restore(cls, step: Step, arrays: Arrays, runtime: Runtime) -> Self:
@@ -69,4 +64,4 @@ class EncoderScorer:
             if name.startswith("scorer/")
         }
         scorer = MODEL_TYPES[step.model].load().restore(step, inner, runtime)
-        return cls(step, arrays["projection"], scorer, arrays["is_trained"], arrays["costs"])
+        return cls(step, arrays["projection"], scorer, arrays["is_trained"])

@@ -26,14 +26,11 @@ from retrellis.parallel import ordered_map
 _Block = Callable[[], list[Example]]
 
 # The principal components that are kept. With more, Gaussians learn the labels' errors.
-_GAUSSIAN_DIMENSIONS = 128
+_GAUSSIAN_DIMENSIONS = 192
 _NETWORK_DIMENSIONS = 256
 _PIECE_FRAMES = 4096
 _PRIOR_ROWS = 5  # smooth each pdf's mean towards the global one
 _SHRINKAGE = 0.1  # of the mean variance, which is added to every direction
-# Nats a frame. An encoder hears a word in its echo too, which the first labels call silence. Left
-# alone, silence would learn that. A true pause is so unlike speech that it bears this cost.
-_SILENCE_COST = 10.0
 
 
 @dataclass
@@ -91,7 +88,6 @@ def train_encoder_scorer(
     gather = partial(_Statistics.of, num_pdfs=data.num_pdfs)
     parts = filter(None, ordered_map(gather, data.blocks, runtime.threads))
     statistics = reduce(_Statistics.add, parts)
-    costs = np.zeros(data.num_pdfs, np.float32)
     scorer: Scorer
     if isinstance(step, NetworkStep):
         projection = _whitening(statistics)
@@ -107,9 +103,8 @@ def train_encoder_scorer(
     else:
         statistics.tie(silence_pdfs)  # or its first state would learn the ends of words
         projection, scorer = _fit_gaussians(statistics)
-        costs[silence_pdfs] = _SILENCE_COST
     is_trained = (statistics.counts > 0).astype(np.float32)
-    return EncoderScorer(step, projection, scorer, is_trained, costs)
+    return EncoderScorer(step, projection, scorer, is_trained)
 
 
 def _fit_gaussians(statistics: _Statistics) -> tuple[Matrix, Gaussians]:

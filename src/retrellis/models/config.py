@@ -92,7 +92,7 @@ class Step:
         None, "From this entry on, re-estimate pronunciation and silence probabilities."
     )
     encoder_weight: float = setting(
-        0.1, "The acoustic scale of the scores from an `encoder`, if there is one.", gt=0, le=10
+        0.25, "The acoustic scale of the scores from an `encoder`, if there is one.", gt=0, le=10
     )
     encoder_hidden: int = setting(
         0,
