@@ -38,11 +38,11 @@ def review(
     warn_of_failure(results)
     opened = Review(results, corrections, allow_commands=allow_commands)
     fragment = f"#{opened.sentences.worst_row(find_id(results, name))}" if name else ""
-    if (earlier := opened.config.corrections) and earlier.resolve() != opened.folder.path:
+    if (earlier := opened.config.corrections) and earlier.resolve() != opened.corrections:
         click.echo(f"note: a run takes one folder of corrections; copy {earlier} into this one")
     server = ReviewServer(opened, port)
     click.echo(f"Review at {server.url}{fragment}")
-    click.echo(f"Each edit is saved at once in {opened.folder.path}. Ctrl-C ends the review.")
+    click.echo(f"Each edit is saved at once in {opened.corrections}. Ctrl-C ends the review.")
     if not no_browser:
         address = server.entrance + fragment
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

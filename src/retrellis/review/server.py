@@ -133,7 +133,8 @@ def _api(review: Review) -> Blueprint:
     def progress() -> dict[str, Any]:
         return {
             "command": review.command(),
-            "folder": str(review.folder.path),
+            "folder": str(review.corrections),
+            "is_ready": review.is_ready,
             **review.sentences.progress(),
         }
 

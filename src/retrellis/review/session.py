@@ -4,7 +4,7 @@ import os
 import shlex
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -19,7 +19,7 @@ from retrellis.corpus.sentences import read_transcript
 from retrellis.corpus.utterance import Utterance
 from retrellis.corrections.constraints import index_range, within
 from retrellis.corrections.matching import TimeSpan
-from retrellis.corrections.tiers import MARKS
+from retrellis.corrections.tiers import LEXICON_FILE, MARKS
 from retrellis.dataset.input_files import files_of_utterances
 from retrellis.errors import RetrellisError, explain
 from retrellis.export.names import CONFIG, MODEL, SUMMARY, TABLE
@@ -32,6 +32,7 @@ from retrellis.lexicon.readers import format_entry
 from retrellis.ownership import current_path
 from retrellis.phonetics.alphabets import SPARE_PREFIX
 from retrellis.report.picture import shade
+from retrellis.review.background import in_background
 from retrellis.review.draft import Confidences, Draft, clipped
 from retrellis.review.folder import ConflictError, CorrectionsFolder, rounded_span
 from retrellis.review.realign import Realigner, base_readings
@@ -42,6 +43,8 @@ from retrellis.workflow.show import read_config, read_results_corpus
 
 _KEPT_UTTERANCES = 50  # in memory; the others are read from their files again
 _KEPT_UNDOS = 200
+_MOST_AWAITED = 20_000  # sentences; with more, the page opens before the recordings are listed
+_OTHER_FOLDER = "name another with --corrections"
 _VARIANT_SEPARATOR = "|"
 
 
@@ -71,6 +74,12 @@ class _Undo(NamedTuple):
     confidences: Confidences  # those that the edit replaced
 
 
+class _Recordings(NamedTuple):
+    utterances: Mapping[str, Utterance]  # by id
+    folder: CorrectionsFolder
+    realigner: Realigner
+
+
 @dataclass
 class _OpenUtterance:
     aligned: Draft  # as in the results
@@ -91,37 +100,64 @@ class Review:
                 f"one that align wrote: it needs {TABLE}, {SUMMARY} and {CONFIG}"
             )
         self.results, self.config = results, config
+        self.corrections = _choose_folder(results, corrections, config)
+        if config.features is not None or not config.aligns_words:
+            raise _nothing_to_hear(results)
         self._intervals = IntervalTable(results)
-        corpus = read_results_corpus(results, config)
-        if corpus.archive is not None or not config.aligns_words:
-            raise RetrellisError(
-                f"{results} was not made from recordings and words, so there is nothing to hear or "
-                "to correct here; `retrellis show` draws its utterances"
-            )
         self.sentences = SentenceTable(results, self._intervals)
-        ids = self.sentences.ids
-        self._utterances = {utterance.id: utterance for utterance in corpus if utterance.id in ids}
-        path = _choose_folder(results, corrections, config, corpus)
-        self.folder = CorrectionsFolder(path, self._utterances, config, _phones_of(results))
-        aligned = replace(corpus, utterances=list(self._utterances.values()))
-        self._realigner = Realigner(results, config, aligned, self.folder.lexicon)
         self._open = OrderedDict[str, _OpenUtterance]()
         self._undos, self._undo_numbers = OrderedDict[int, _Undo](), count(1)
         self._reading, self._editing = threading.RLock(), threading.Lock()
+        self._recordings = in_background(self._read_recordings)
+        if len(self.sentences) <= _MOST_AWAITED:  # then any fault is reported at once
+            self.wait()
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the recordings have been listed. Until then, only the list of sentences shows."""
+        return self._recordings.done()
+
+    def wait(self) -> None:
+        self._intervals.index.result()
+        self._recordings.result()
+
+    @property
+    def folder(self) -> CorrectionsFolder:
+        return self._recordings.result().folder
+
+    @property
+    def _utterances(self) -> Mapping[str, Utterance]:
+        return self._recordings.result().utterances
+
+    @property
+    def _realigner(self) -> Realigner:
+        return self._recordings.result().realigner
+
+    def _read_recordings(self) -> _Recordings:
+        """List the corpus, and mark the sentences that were reviewed before."""
+        results, config, ids = self.results, self.config, self.sentences.ids
+        corpus = read_results_corpus(results, config)
+        if corpus.archive is not None:
+            raise _nothing_to_hear(results)
+        _refuse_corpus_folder(self.corrections, corpus)
+        utterances = {utterance.id: utterance for utterance in corpus if utterance.id in ids}
+        folder = CorrectionsFolder(self.corrections, utterances, config, _phones_of(results))
         with legacy_encoding(config.encoding):
-            for utterance in self.folder.corrected():
-                if saved := self.folder.read(utterance):
+            for utterance in folder.corrected():
+                if saved := folder.read(utterance):
                     self.sentences.mark(utterance.id, saved.marks)
+        aligned = replace(corpus, utterances=list(utterances.values()))
+        return _Recordings(utterances, folder, Realigner(results, config, aligned, folder.lexicon))
 
     def command(self) -> str:
         """Give the command that trains with the edits."""
         words = ["retrellis", "run", str(current_path(self.results, CONFIG).absolute())]
         if is_align_results(self.results):
             words += ["--basedir", f"{self.results.resolve()}_trained"]
-        if self.folder.path.is_dir():
-            words += ["--set", f"corrections={self.folder.path}"]
-        if self.folder.lexicon.exists():
-            words += ["--set", f"extra_lexicon={self.folder.lexicon}"]
+        if self.corrections.is_dir():
+            words += ["--set", f"corrections={self.corrections}"]
+        if (lexicon := self.corrections / LEXICON_FILE).exists():
+            words += ["--set", f"extra_lexicon={lexicon}"]
         if self.config.keep_model:
             words += ["--set", "keep_model=false"]
         return shlex.join(words)
@@ -323,24 +359,35 @@ def _phones_of(results: Path) -> Collection[str]:
     return list(base_readings(results))
 
 
-def _choose_folder(results: Path, given: Path | None, config: Config, corpus: Corpus) -> Path:
+def _choose_folder(results: Path, given: Path | None, config: Config) -> Path:
     """Choose where edits go: to the results' own `corrections`, or to a folder beside them."""
     results = results.resolve()
     usual = results.with_name(f"corrections_{results.name}")
     if is_results(results):  # it lies in a basedir, which people delete to start afresh
         usual = results.parent.parent / f"corrections_{results.parent.name}_{results.name}"
     folder = (given or config.corrections or usual).resolve()
-    advice = "name another with --corrections"
     if folder.is_file():
         raise RetrellisError(
             f"{folder} is a file, but edits need a folder; move it into one, and name that with "
             "--corrections"
         )
     if folder.is_relative_to(results) or results.is_relative_to(folder):
-        raise RetrellisError(f"{folder} and the results must not lie in one another; {advice}")
+        raise RetrellisError(
+            f"{folder} and the results must not lie in one another; {_OTHER_FOLDER}"
+        )
+    return folder
+
+
+def _refuse_corpus_folder(folder: Path, corpus: Corpus) -> None:
     homes = {os.path.dirname(path) for path in files_of_utterances(corpus)}  # noqa: PTH120
     if any(Path(home).resolve().is_relative_to(folder) for home in homes):
         raise RetrellisError(
-            f"{folder} holds files of the corpus, which are never changed; {advice}"
+            f"{folder} holds files of the corpus, which are never changed; {_OTHER_FOLDER}"
         )
-    return folder
+
+
+def _nothing_to_hear(results: Path) -> RetrellisError:
+    return RetrellisError(
+        f"{results} was not made from recordings and words, so there is nothing to hear or to "
+        "correct here; `retrellis show` draws its utterances"
+    )

@@ -7,9 +7,9 @@ import csv
 import io
 import mmap
 import re
-from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,13 @@ from retrellis.formats.intervals import Interval
 from retrellis.formats.table import format_rows, from_text
 from retrellis.ownership import current_path
 from retrellis.report.picture import shorten_text
+from retrellis.review.background import in_background
 from retrellis.review.draft import Confidences, Marks
+from retrellis.review.table_scan import NO_SENTENCE, TableScan, hash_cell, scan_table
 
 PAGE_SIZE = 50  # rows
 _LONGEST_TEXT = 300  # characters of a sentence that the list shows
 _HEADER = b"utterance\tspeaker\ttier\tstart\tend\tlabel\tconfidence"
-_ROWS_OF_ONE_UTTERANCE = re.compile(rb"([^\t\n]*+)\t.*+\n(?:\1\t.*+\n)*+")
 _SETTLED = ("ok", "left out")  # the verdicts that are no doubt
 _NOT_OURS = "it is not as this retrellis writes it; delete it, and run again"
 
@@ -44,6 +45,11 @@ class RowQuery(BaseModel):
     offset: int = Field(default=0, ge=0)
 
 
+class _TableIndex(NamedTuple):
+    runs: dict[str, int]  # by id, in order
+    scan: TableScan
+
+
 class IntervalTable:
     """alignments.tsv, which may be larger than memory, with the place of each utterance's rows."""
 
@@ -54,17 +60,27 @@ class IntervalTable:
             if not header.startswith(_HEADER):
                 raise FormatError(self._path, None, _NOT_OURS)
             self._data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        self._spans: dict[str, tuple[int, int]] = {}
-        for found in _ROWS_OF_ONE_UTTERANCE.finditer(self._data, len(header)):
-            cell = "".join(next(csv.reader([found[1].decode(errors="replace")], delimiter="\t")))
-            if self._spans.setdefault(from_text(cell), found.span()) != found.span():
-                raise FormatError(self._path, None, _NOT_OURS)
+        self.index = in_background(partial(self._make_index, len(header)))
+
+    def _make_index(self, start: int) -> _TableIndex:
+        scan = scan_table(np.frombuffer(self._data, np.uint8), start)
+        bounds = zip(scan.offsets.tolist(), scan.id_stops.tolist(), strict=False)
+        cells = (self._data[first:stop].decode(errors="replace") for first, stop in bounds)
+        runs = {
+            from_text("".join(row)): run
+            for run, row in enumerate(csv.reader(cells, delimiter="\t"))
+        }
+        if len(runs) != len(scan.id_stops):  # an utterance's rows do not lie together
+            raise FormatError(self._path, None, _NOT_OURS)
+        return _TableIndex(runs, scan)
 
     def read(self, id: str) -> tuple[Confidences, Confidences]:
         """Read an utterance's words and its phones, in the order of time."""
         tiers: dict[str, Confidences] = {name: {} for name in TIERS}
+        runs, scan = self.index.result()
+        span = scan.offsets[runs[id] : runs[id] + 2].tolist() if id in runs else (0, 0)
         try:
-            text = self._data[slice(*self._spans.get(id, (0, 0)))].decode()
+            text = self._data[slice(*span)].decode()
             rows = csv.reader(io.StringIO(text), delimiter="\t")
             for _, _, tier, start, end, label, confidence, *_ in rows:
                 tiers[tier][Interval(float(start), float(end), from_text(label))] = float(
@@ -74,16 +90,14 @@ class IntervalTable:
             raise FormatError(self._path, None, _NOT_OURS) from None
         return dict(sorted(tiers["words"].items())), dict(sorted(tiers["phones"].items()))
 
-    def phone_starts(self, id: str, pattern: re.Pattern[bytes]) -> Iterator[float]:
-        """Yield the times at which an utterance has the phone of a `phone_pattern`."""
-        rows = pattern.finditer(self._data, *self._spans.get(id, (0, 0)))
-        return (float(row[1]) for row in rows)
-
-
-def phone_pattern(phone: str) -> re.Pattern[bytes]:
-    """Match the row of a phone, with any stress digit."""
-    cell = re.escape(format_rows([[phone]]).rstrip("\n").encode())
-    return re.compile(rb"\tphones\t([^\t]++)\t[^\t]++\t" + cell + rb"[0-2]?\t")
+    def find_phone(self, phone: str) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """Give the runs of rows, and the sentences in them, that have a phone with any stress."""
+        scan = self.index.result().scan
+        is_found = np.zeros(len(scan.labels), bool)
+        for digit in ("", "0", "1", "2"):
+            cell = np.frombuffer(format_rows([[phone + digit]]).rstrip("\n").encode(), np.uint8)
+            is_found |= scan.labels == hash_cell(cell, 0, len(cell))
+        return scan.runs[is_found], scan.sentences[is_found]
 
 
 class SentenceTable:
@@ -193,16 +207,24 @@ class SentenceTable:
         return np.asarray(np.any(found, axis=0))
 
     def _search_phone(self, phone: str) -> NDArray[np.bool_]:
-        pattern, is_found = phone_pattern(phone), np.zeros(len(self), bool)
-        starts, ends = self._rows.start.to_numpy(), self._rows.end.to_numpy()
-        for id, numbers in self._numbers.items():
-            times = self._intervals.phone_starts(id, pattern)
-            if len(numbers) == 1:
-                is_found[numbers[0]] = next(times, None) is not None
-            else:
-                firsts, stops = np.searchsorted(list(times), [starts[numbers], ends[numbers]])
-                is_found[numbers] = stops > firsts
+        runs, sentences = self._intervals.find_phone(phone)
+        firsts, sizes = self._rows_of_runs[runs].T
+        is_found = np.zeros(len(self), bool)
+        is_found[(firsts + sentences)[(sentences != NO_SENTENCE) & (sentences < sizes)]] = True
+        # Sound that belongs to no word is in the rows without words, or else in the first.
+        has_no_words = self._rows.verdict.isin(["untranscribed", "left out"]).to_numpy()
+        is_stray = (sentences == NO_SENTENCE) & (sizes > 0)
+        for first, stop in zip(firsts[is_stray], (firsts + sizes)[is_stray], strict=True):
+            is_found[first:stop] |= has_no_words[first:stop]
+            is_found[first] |= not has_no_words[first:stop].any()
         return is_found
+
+    @cached_property
+    def _rows_of_runs(self) -> NDArray[np.int64]:
+        """For each utterance of the interval table, its first row and the number of its rows."""
+        rows = (self._numbers.get(id, ()) for id in self._intervals.index.result().runs)
+        pairs = [(numbers[0] if len(numbers) else 0, len(numbers)) for numbers in rows]
+        return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def _read_table(results: Path, name: str, *columns: str) -> pd.DataFrame:

@@ -297,7 +297,10 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 enqueue(async () => {
+  const { is_ready: isReady } = await get("progress");
   await Promise.all([list.load(0), showProgress()]);
   byId("editor").focus();
+  if (!isReady) byId("name").textContent = "Listing the recordings…";
   await open(location.hash ? Number(location.hash.slice(1)) : list.rows[0].number);
+  if (!isReady) await Promise.all([list.load(0), showProgress()]); // with the earlier edits
 });
