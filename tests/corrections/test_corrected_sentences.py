@@ -124,3 +124,35 @@ def test_a_retyped_word_is_never_skipped_as_unspoken(tmp_path, trained):
     write_tiers(tmp_path / f"fixed/{id}.TextGrid", seconds_of(id), **tiers)
     kept = align("out", corrections=tmp_path / "fixed")[len(words) :]
     assert [word.label for word in kept] == unspoken.split()
+
+
+@pytest.mark.parametrize("mark", ["checked", "retyped"])
+@pytest.mark.parametrize(
+    ("span", "pause_at", "anchor"),
+    [((3, 6), None, 3), ((1, 4), None, 2), ((0, 7), 3, 3), ((0, 7), 4, 2), ((3, 4), 3, 3)],
+)
+def test_an_added_word_goes_with_the_neighbour_in_its_mark_or_on_its_side_of_a_pause(
+    mark, span, pause_at, anchor
+):
+    words = [Interval(at + (at == pause_at) / 4, at + 1, one) for at, one in enumerate("abcXdef")]
+    given = ManualTiers(words, [], **{"checked": [], mark: [Interval(*span, "x")]})
+    correction = make_correction(given, TEXT, 7, None, lambda _: 0)
+    assert correction.anchors() == [0, 1, 2, anchor, 3, 4, 5]
+
+
+@pytest.mark.parametrize("is_heard", [True, False])
+def test_a_retyped_word_stays_though_the_text_is_too_long(tmp_path, trained, is_heard):
+    id, surplus = IDS[5], " ".join(list(map(text_of, IDS[10:40])) * 2)
+    corpus = copy_corpus(tmp_path / "corpus", [id])
+    said = text_of(id) if is_heard else ""
+    (corpus / f"{id}.lab").write_text(f"{said} {surplus}")
+    first = f"{said} {surplus}".split()[:3]
+    words = [Interval(at / 2, at / 2 + 0.5, word) for at, word in enumerate(first)]
+    words[1] = words[1]._replace(label="purple")
+    tiers = {"words": words, "checked": [], "retyped": [words[1]]}
+    write_tiers(tmp_path / f"fixed/{id}.TextGrid", seconds_of(id), **tiers)
+    given = {"corpus": corpus, "model": trained / "model.safetensors"}
+    align_to_folder(given | {"corrections": tmp_path / "fixed"}, tmp_path / "out", 1)
+    aligned = read_tiers(tmp_path / f"out/{id}.TextGrid")["words"]
+    assert "purple" in [word.label for word in aligned] and len(aligned) < 30
+    assert (read_table(tmp_path / "out/sentences.tsv").verdict == "unspoken").sum() > 50

@@ -26,6 +26,7 @@ from retrellis.align.loose_text import LooseText, match_text
 from retrellis.align.refine import refine_boundaries
 from retrellis.align.request import AlignRequest, AlignResult, PinnedSpan
 from retrellis.arrays import Doubles, Integers, Matrix
+from retrellis.dataset.unusable import SHORTEST_LOOSE
 from retrellis.hmm.band import make_band
 from retrellis.hmm.banded_viterbi import search
 from retrellis.hmm.forward_backward import expected_durations
@@ -165,14 +166,19 @@ class _UtteranceAligner:
         bounds = np.clip(self._clock.seconds_to_frames(times), 0, len(self._frames))
         if span.times is not None:
             return self._align_states(graph.phones, graph.words, bounds)
-        nodes = shortest_path(graph)
-        if len(nodes) <= bounds[1] - bounds[0]:
-            return self._align_freely(graph, range(*bounds), span.text)
+        nodes, uncertain, num_frames = shortest_path(graph), list[int](), bounds[1] - bounds[0]
+        is_loose = self._request.allows_filler and span.end - span.start >= SHORTEST_LOOSE
+        if span.text and is_loose and len(nodes) > num_frames:  # only the typed words must fit
+            uncertain = span.text.uncertain
+            graph = span.text.graph(uncertain)
+            nodes = shortest_path(graph)
+        if len(nodes) <= num_frames:
+            return self._align_freely(span.graph, range(*bounds), span.text)
         # The span has fewer frames than phones, so they share its time equally.
         even = np.linspace(span.start, span.end, len(nodes) + 1) * self._clock.sample_rate
         no_frames = bounds[:1].repeat(len(even))
         path = self._align_states(graph.phones[nodes], graph.words[nodes], no_frames)
-        return path._replace(boundaries=even)
+        return path._replace(boundaries=even, skipped=np.setdiff1d(uncertain, path.words).tolist())
 
     def _align_states(self, phones: Integers, words: Integers, bounds: Integers) -> _PhonePath:
         """Place the states of phones whose own boundaries are fixed at these frames."""
@@ -221,9 +227,9 @@ class _UtteranceAligner:
         with suppress(NoPathError):
             return self._try_filler(graph, frames, *(plain or self._search(graph, frames)))
         # The text is too long for the frames, and no part of it is clearly there.
-        silent = text.graph(text.positions)
-        path = self._try_filler(silent, frames, *self._search(silent, frames))
-        return path._replace(skipped=text.positions)
+        typed = text.graph(text.uncertain)
+        path = self._try_filler(typed, frames, *self._search(typed, frames))
+        return path._replace(skipped=np.setdiff1d(text.uncertain, path.words).tolist())
 
     def _search_past_clicks(self, graph: PhoneGraph, frames: range) -> tuple[_PhonePath, float]:
         """Search, and again if a word at either end may lie on a noise, which silence may take."""

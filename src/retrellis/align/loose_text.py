@@ -62,6 +62,11 @@ class LooseText:
         """Whether it has enough words for some to be skipped, and others to be kept."""
         return len(self.positions) > _FEWEST_SKIPPED or len(self.sentences) > 1
 
+    @property
+    def uncertain(self) -> list[int]:
+        """The positions of the words that no person has vouched for."""
+        return sorted(set(self.positions).difference(self.certain))
+
     def graph(self, skipped: Iterable[int] = ()) -> PhoneGraph:
         """Compile the other words. A skip that ends inside a sentence may end a word sooner."""
         left_out, numbers = set(skipped), self.sentence_numbers

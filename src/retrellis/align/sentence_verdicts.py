@@ -27,12 +27,12 @@ class Verdicts(NamedTuple):
 
 
 def sentence_numbers(cut: Cut, correction: Correction | None = None) -> Integers:
-    """Number each word's sentence. A word that a person added joins that of the word before."""
+    """Number each word's sentence. A word that a person added joins that of a neighbour."""
     sizes = [sentence.stop_word - sentence.first_word for sentence in cut.sentences]
     numbers = np.repeat(np.arange(len(sizes)), sizes)
     if correction is None:
         return numbers
-    found = [0 if origin is None else numbers[origin] for origin in correction.origins]
+    found = [numbers[place] if len(numbers) else 0 for place in correction.anchors()]
     return np.maximum.accumulate(np.array(found, np.int64))
 
 

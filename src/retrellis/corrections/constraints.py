@@ -18,6 +18,7 @@ from retrellis.corpus.sentences import Sentence
 from retrellis.corrections.matching import (
     TimeSpan,
     absent_sentences,
+    find_leading,
     locate,
     match_places,
     pair_words,
@@ -50,10 +51,22 @@ class Correction(BaseModel):
     given_words: list[Interval]  # those in the checked spans, exactly as the person gave them
     given_positions: list[int] = []  # that of each given word's first token, in `words`
     origins: list[int | None] = []  # the transcript's word that each stands for; None if added
+    leading: list[int] = []  # the positions of the added words that go with the word after them
     retyped: list[int] = []  # the positions of the words that the person typed, but did not pin
     left_out: list[TimeSpan] = []  # among the checked spans; they are pinned as garbage
     left_out_words: dict[int, TimeSpan] = {}  # by their places in the transcript
     pins_all: bool = False  # the file marks nothing as checked, so some of it may be untouched
+
+    def anchors(self) -> list[int]:
+        """Give the place of the transcript's word that each word stands for, or was added to."""
+        anchors, place, leading = [], 0, set(self.leading)
+        for origin in self.origins:
+            place = place if origin is None else origin
+            anchors.append(place)
+        for at in reversed(range(len(anchors) - 1)):
+            if at in leading:
+                anchors[at] = anchors[at + 1]
+        return anchors
 
     def is_pinned(self, times: Doubles) -> NDArray[np.bool_]:
         """Mark which of these boundaries the person placed, inside a checked span."""
@@ -89,6 +102,7 @@ class _Token(NamedTuple):
     text: str
     origin: int | None  # the place of the transcript's word that it stands for
     is_retyped: bool = False
+    is_leading: bool = False  # it was added, and goes with the word after it
 
 
 class ManualTiers(NamedTuple):
@@ -140,6 +154,7 @@ def make_correction(
     # Find the part of the transcript that each checked span replaces.
     flat = [token for word in tokens for token in word]
     firsts = np.cumsum([0, *map(len, tokens)]).tolist()
+    pauses = _pauses(words, tokens)
     num_unchecked = len(words) - sum(stop - first for first, stop in ranges)
     has_all = given.checked is None or len(flat) >= _MOST_WORDS * len(transcript)
     has_all = has_all or num_unchecked >= _MANY_UNCHECKED
@@ -166,7 +181,9 @@ def make_correction(
     def append_words(added: Sequence[_Token]) -> list[int]:
         correction.words += [token.text for token in added]
         correction.origins += [token.origin for token in added]
-        return list(range(len(correction.words) - len(added), len(correction.words)))
+        positions = list(range(len(correction.words) - len(added), len(correction.words)))
+        correction.leading += compress(positions, (token.is_leading for token in added))
+        return positions
 
     def leave_free(span: TimeSpan, part: slice) -> None:
         if span[1] > span[0]:
@@ -179,7 +196,8 @@ def make_correction(
     reached, taken = start, 0
     for span, (first, stop), (until, resume) in zip(checked, ranges, replaced, strict=True):
         leave_free((reached, span[0]), slice(taken, until))
-        new = iter(_replacing(flat[firsts[first] : firsts[stop]], text[max(until, taken) : resume]))
+        part, old = slice(firsts[first], firsts[stop]), text[max(until, taken) : resume]
+        new = iter(_replacing(flat[part], pauses[part.start : part.stop + 1], old))
         pinned = [
             (words[at], append_words(list(islice(new, len(tokens[at])))))
             for at in range(first, stop)
@@ -199,15 +217,29 @@ def _tokenise(words: Sequence[Interval], lexicon: Lexicon | None) -> list[list[s
     return [split_words(word.label, lexicon) or [word.label] for word in words]
 
 
+def _pauses(words: Sequence[Interval], tokens: Sequence[Sequence[str]]) -> list[float]:
+    """Give the seconds of silence before each token, and after the last. The ends have none."""
+    pauses = []
+    for at, (word, parts) in enumerate(zip(words, tokens, strict=True)):
+        pauses += [word.start - words[at - 1].end if at else 0.0, *[0.0] * (len(parts) - 1)]
+    return [*pauses, 0.0]
+
+
 def _replacing(
-    words: Sequence[str], old: Sequence[_Token], absent: Container[int | None] = ()
+    words: Sequence[str],
+    pauses: Sequence[float],
+    old: Sequence[_Token],
+    absent: Container[int | None] = (),
 ) -> list[_Token]:
     """Give a person's words the origins of those that they replace, the `absent` origins last."""
     unlikely = {at for at, token in enumerate(old) if token.origin in absent}
     places = pair_words(words, [token.text for token in old], unlikely)
+    leading = find_leading([place is None for place in places], pauses)
     return [
-        _Token(word, None if place is None else old[place].origin)
-        for word, place in zip(words, places, strict=True)
+        _Token(word, None, is_leading=at in leading)
+        if place is None
+        else _Token(word, old[place].origin, is_leading=old[place].is_leading)
+        for at, (word, place) in enumerate(zip(words, places, strict=True))
     ]
 
 
@@ -233,7 +265,7 @@ def _retype(
     flat = [token for word in tokens for token in word]
     firsts = np.cumsum([0, *map(len, tokens)]).tolist()
     earliest, latest = match_places(flat, transcript)
-    absent = absent_sentences(flat, transcript, sentences)
+    absent, pauses = absent_sentences(flat, transcript, sentences), _pauses(words, tokens)
     dropped = {at for span in left_out for at in range(*index_range(words, span))}
     limit = len(transcript)
     for span in reversed(spans):
@@ -247,7 +279,8 @@ def _retype(
         ):
             end -= 1
         owners = [at for at in range(first, stop) for _ in tokens[at]]
-        new = _replacing(flat[firsts[first] : firsts[stop]], text[start:end], absent)
+        part = slice(firsts[first], firsts[stop])
+        new = _replacing(flat[part], pauses[part.start : part.stop + 1], text[start:end], absent)
         kept = []
         for at, token in zip(owners, new, strict=True):
             if at not in dropped:

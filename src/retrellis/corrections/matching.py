@@ -1,6 +1,7 @@
 """Matching the words and phones that a person gave with the words of the transcript."""
 
 from collections.abc import Container, Sequence
+from itertools import groupby
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -38,6 +39,24 @@ def pair_words(
         taken = block.b + block.size
         places += range(block.b, taken)
     return places
+
+
+def find_leading(is_added: Sequence[bool], pauses: Sequence[float]) -> set[int]:
+    """Find the added words of a marked stretch that go with the word after, not the one before.
+
+    They go with the neighbour that is marked with them. If both are, or neither, the longest of the
+    `pauses`, which lie before each word and after the last, divides them.
+    """
+    leading, size = set[int](), len(is_added)
+    for are_added, group in groupby(range(size), is_added.__getitem__):
+        run = list(group)
+        first, stop = run[0], run[-1] + 1
+        if not are_added or (first > 0 and stop == size):
+            continue
+        if first > 0 or stop == size:
+            first = max(range(first, stop + 1), key=lambda at: (round(pauses[at], 3), at))
+        leading.update(range(first, stop))
+    return leading
 
 
 def absent_sentences(

@@ -16,11 +16,8 @@ def replacements(correction: Correction, transcript: Sequence[str]) -> list[list
         [word] if at not in present and (is_noise(word) or at in correction.left_out_words) else []
         for at, word in enumerate(transcript)
     ]
-    place = 0
-    for word, origin in zip(correction.words, correction.origins, strict=True):
-        if origin is not None:
-            place = origin
-        if words:
+    if words:
+        for word, place in zip(correction.words, correction.anchors(), strict=True):
             words[place].append(word)
     return words
 
