@@ -12,6 +12,7 @@ from pathlib import Path
 
 from retrellis.cli.align import align_to_folder
 from retrellis.export.names import SENTENCES, TABLE, VERDICTS
+from retrellis.process import tune_process
 from retrellis.review.session import Edit, Review
 from retrellis.review.tables import RowQuery
 
@@ -29,6 +30,7 @@ def main() -> None:
         help="first make RESULTS: what align writes for the demo, repeated to this size",
     )
     arguments = parser.parse_args()
+    tune_process()  # as the command does
     if arguments.grow:
         make_results(arguments.results, arguments.grow)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 import shlex
 import shutil
+import threading
 from itertools import pairwise
 
 import parselmouth
@@ -19,6 +20,7 @@ from retrellis.cli.align import align_to_folder
 from retrellis.errors import RetrellisError
 from retrellis.formats.intervals import Interval
 from retrellis.lexicon.readers import read_lexicon
+from retrellis.review import session
 from retrellis.review.draft import Draft
 from retrellis.review.folder import CorrectionsFolder
 from retrellis.review.server import create_app
@@ -374,3 +376,28 @@ def test_retyping_a_sentences_last_word_leaves_the_next_unreviewed(page):
     page.edit("words", *word[:2], "water")
     statuses = [row["status"] for row in page.find("chapter", field="utterance")]
     assert statuses[1:4] == ["", "edited", ""]
+
+
+def test_a_word_added_at_a_sentences_start_belongs_to_it(page, trained, tmp_path):
+    before, row = page.open("chapter", 1), page.open("chapter", 2)
+    word = next(word for word in page.tier("words") if word.start == row["start"])
+    page.edit("words", *word[:2], f"and {word.label}")
+    align_with(page, trained, tmp_path / "out")
+    texts = read_table(tmp_path / "out/sentences.tsv").query("utterance == 'chapter'").text
+    assert list(texts[1:3]) == [before["text"], f"and {row['text']}"]
+
+
+def test_a_large_review_lists_its_sentences_before_its_recordings(aligned, tmp_path, monkeypatch):
+    earlier = Page(aligned, tmp_path)
+    row = earlier.open(IDS[1])
+    earlier.edit("accept", row["start"], row["end"])
+    may_list, read = threading.Event(), session.read_results_corpus
+    monkeypatch.setattr(session, "_MOST_AWAITED", 0)
+    monkeypatch.setattr(session, "read_results_corpus", lambda *a: may_list.wait() and read(*a))
+    page = Page(aligned, tmp_path)
+    assert not page.get("progress").json["is_ready"] and page.find("sh", field="phone")
+    may_list.set()
+    page.open(IDS[1])
+    assert page.tier("words") == earlier.tier("words")
+    page.review.wait()
+    assert page.get("progress").json["reviewed"] == 1

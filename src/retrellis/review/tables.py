@@ -222,8 +222,8 @@ class SentenceTable:
     @cached_property
     def _rows_of_runs(self) -> NDArray[np.int64]:
         """For each utterance of the interval table, its first row and the number of its rows."""
-        rows = (self._numbers.get(id, ()) for id in self._intervals.index.result().runs)
-        pairs = [(numbers[0] if len(numbers) else 0, len(numbers)) for numbers in rows]
+        rows = map(self._numbers.get, self._intervals.index.result().runs)
+        pairs = [(0, 0) if numbers is None else (numbers[0], len(numbers)) for numbers in rows]
         return np.array(pairs, np.int64).reshape(-1, 2)
 
 

@@ -6,6 +6,7 @@ import { LONGEST_VIEW, Timeline } from "./timeline.js";
 import { byId, clamp, get, middle, notify } from "./util.js";
 
 const PIXELS_A_SECOND = 450; // when a sentence is opened, so that its phones can be read
+const POLL_MILLISECONDS = 300;
 const ZOOM_STEP = 2;
 const NUDGES = { small: 0.002, large: 0.02 }; // seconds
 const NEW_PAUSE = 0.02; // seconds
@@ -296,11 +297,19 @@ addEventListener("unhandledrejection", (event) => {
   notify(event.reason.message, true);
 });
 
-enqueue(async () => {
+/** Show the list, and open a sentence once the server has listed the recordings. */
+async function start(isFirst) {
   const { is_ready: isReady } = await get("progress");
-  await Promise.all([list.load(0), showProgress()]);
-  byId("editor").focus();
-  if (!isReady) byId("name").textContent = "Listing the recordings…";
-  await open(location.hash ? Number(location.hash.slice(1)) : list.rows[0].number);
-  if (!isReady) await Promise.all([list.load(0), showProgress()]); // with the earlier edits
-});
+  // The second time, the list gets the marks of earlier edits.
+  if (isFirst || isReady) await Promise.all([list.load(0), showProgress()]);
+  if (isFirst) byId("editor").focus();
+  if (timeline.row) return;
+  if (!isReady) {
+    byId("name").textContent = "Listing the recordings…";
+    setTimeout(() => enqueue(() => start(false)), POLL_MILLISECONDS);
+  } else if (location.hash || list.rows.length) {
+    await open(location.hash ? Number(location.hash.slice(1)) : list.rows[0].number);
+  }
+}
+
+enqueue(() => start(true));
