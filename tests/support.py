@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -98,6 +100,20 @@ def seconds_of(id):
 
 def text_of(id):
     return (CORPUS / f"{id}.lab").read_text().strip()
+
+
+@contextmanager
+def crash_copies(folder, copies):
+    """Collect the folder as a kill would leave it, just before each file in it is replaced."""
+    made, replace = [], os.replace
+
+    def copy_and_replace(source, target, **options):
+        if Path(target).resolve().is_relative_to(folder.resolve()):
+            made.append(shutil.copytree(folder, copies / str(len(made))))
+        replace(source, target, **options)
+
+    with mock.patch.multiple(os, replace=copy_and_replace, rename=copy_and_replace):
+        yield made
 
 
 def contents(folder):

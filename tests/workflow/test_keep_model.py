@@ -1,6 +1,7 @@
 """With `keep_model`, a run aligns only what has changed."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from support import (
     QUICK,
     contents,
     copy_corpus,
+    crash_copies,
     read_tiers,
     seconds_of,
     text_of,
@@ -200,3 +202,17 @@ def test_the_stored_config_takes_up_new_settings_and_dropping_them_is_noted():
     assert "more.txt" in (RESULTS / "config.yaml").read_text()
     assert not (RESULTS / "config.new.yaml").exists()
     assert "the last run had extra_lexicon" in command("run")
+
+
+def test_a_killed_run_resumes_with_its_model_and_gives_the_same_bytes(finished, tmp_path):
+    reword(FEW[0])
+    with crash_copies(Path.cwd(), tmp_path / "killed") as copies:
+        run()
+    expected = contents(RESULTS)
+    assert len(copies) > 10
+    for copy in copies[2::15]:  # as the plan is saved, as the results are, and at the end
+        shutil.rmtree(tmp_path / "copy")
+        os.chdir(copy.rename(tmp_path / "copy"))
+        assert "train" not in run()
+        assert contents(RESULTS) == expected, copy.name
+        assert_the_training_stays(finished)

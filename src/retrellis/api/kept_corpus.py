@@ -11,6 +11,7 @@ from retrellis.dataset.dataset import Dataset
 from retrellis.findings import Finding, describe_findings
 from retrellis.lexicon.lexicon import Lexicon
 from retrellis.workflow.checks import describe_checks, finish_checks
+from retrellis.workflow.edited_inputs import retire_if_edited
 from retrellis.workflow.job import Job
 
 
@@ -37,6 +38,8 @@ def check_kept_corpus(job: Job) -> KeptCorpus:
             scratch=scratch,
             features=job.features(),
         )
+    retire_if_edited("corrections", job.plan.digests, job.config)
+    retire_if_edited("extra_lexicon", index.digests, job.config)
     # As in a run that trains, a block counts only if some utterance is left in it.
     dataset = replace(
         dataset, blocks={name: one for name, one in dataset.blocks.items() if one.cuts}

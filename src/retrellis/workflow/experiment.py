@@ -209,7 +209,6 @@ class Experiment:
 
     def save_plan(self, path: str, listing: str) -> None:
         """Save the plan for the jobs."""
-        self.plan.save(Path(path), Path(listing))
         if self._cache is not None:
             self._cache.save()
         note_used(self.plan)
@@ -218,6 +217,9 @@ class Experiment:
             link.parent.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(Path(__file__).resolve().parents[1])
+        # Last: if a killed job has left all its outputs, Snakemake redoes that job alone, and
+        # passes over those that take them as `ancient`.
+        self.plan.save(Path(path), Path(listing))
 
     def _start(self) -> None:
         """Take the lock, and clear away what a killed run left, once jobs are about to run."""

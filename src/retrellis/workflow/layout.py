@@ -26,6 +26,7 @@ class Layout:
         self.log = config.basedir / fill_template(config.log, config.exp, START_ITERATION, "")
         self.store = FeatureStore(config.basedir / FEATURES_FOLDER)
         self.iteration_store = IterationStore(config.basedir / WORK_FOLDER / ".iterations")
+        self.retired_digests = config.basedir / WORK_FOLDER / ".retired"
         self.work = work = config.basedir / WORK_FOLDER / config.exp
         self.local_scratch = config.basedir / config.ldir if config.ldir else work
         self.shared_scratch = config.basedir / (config.sdir or WORK_FOLDER) / config.exp

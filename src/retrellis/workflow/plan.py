@@ -33,6 +33,7 @@ from retrellis.ownership import InputFiles
 from retrellis.settings import Stage
 from retrellis.training.share import share_frames
 from retrellis.workflow.config import Config
+from retrellis.workflow.edited_inputs import without_retired
 from retrellis.workflow.kept_model import KeptModel, find_kept_model, fixed_settings
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.sharding import choose_shards
@@ -177,7 +178,7 @@ def make_plan(config: Config, cache: FileCache, config_files: Iterable[str | Pat
     indexes, later = {}, dict[str, str]()
     with legacy_encoding(config.encoding):
         for name, listed in corpora.items():
-            digests = digest_inputs(listed.settings, Stage.DATA, cache)
+            digests = without_retired(digest_inputs(listed.settings, Stage.DATA, cache), config)
             if digests.get("ph_cd") in _received_units(config):
                 del digests["ph_cd"]
             if name == CORPUS_SET:
@@ -193,7 +194,7 @@ def make_plan(config: Config, cache: FileCache, config_files: Iterable[str | Pat
             Stage.RECOGNITION,
             Stage.REPORT,
         ):
-            later |= digest_inputs(config, stage, cache)
+            later |= without_retired(digest_inputs(config, stage, cache), config)
     if config.wants_base_model:  # the shipped one may change with the release
         later["base_model"] = cache.digest(config.base_model_file)
     annotated = {one.place.transcript for one in corpus if one.place and one.place.transcript}
