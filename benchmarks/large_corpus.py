@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("corpus", type=absolute, help="SPEAKER/NAME.flac, each with its .lab")
     parser.add_argument("lexicon", type=absolute)
     parser.add_argument("out", type=absolute, help="a new folder")
-    parser.add_argument("--copies", type=int, nargs=2, default=[2, 20])
+    parser.add_argument("--copies", type=int, nargs=2, default=[10, 100])
     given = parser.parse_args()
     small, large = (
         measure_size(given.corpus, given.lexicon, given.out / str(copies), copies)

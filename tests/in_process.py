@@ -54,7 +54,7 @@ class Run:
             mock.patch.object(snakemake.executors.local, "run_wrapper", self.run_job),
             mock.patch.object(experiment, "exit_on_error", self._keep_error),
             mock.patch.object(experiment, "hold_lock"),  # it would last as long as the process
-            mock.patch.object(experiment, "start_server"),
+            mock.patch.object(experiment, "announce_server"),
             mock.patch.object(experiment, "Experiment", _reporting_to(start)),
         ):
             try:

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple, Self
 
@@ -21,6 +21,7 @@ from retrellis.errors import RetrellisError, refuse_newer
 from retrellis.file_names import Spellings
 from retrellis.files import (
     changed_at,
+    digest_bytes,
     digest_file,
     exclusively,
     move_file,
@@ -35,6 +36,7 @@ _VERSION = 2
 _HEADING = json.dumps({"version": _VERSION}) + "\n"
 _ANY_CONTENT = "*"  # in place of a digest, while a job is writing the file
 _MOST_LISTED = 10
+_FILES_AT_ONCE = 64  # for which the ledger is locked once
 
 
 class InputFiles:
@@ -322,6 +324,29 @@ class Publisher:
         with self.open(name) as stream:
             stream.write(text.encode())
 
+    def write_many(self, files: Iterable[tuple[str, bytes]]) -> None:
+        """Write files by name as `open` would without `or_beside`, but sooner."""
+        remaining = iter(files)
+        while batch := dict(islice(remaining, _FILES_AT_ONCE)):
+            new = {}
+            for name, content in batch.items():
+                self._claimed.claim(name)
+                if not os.path.lexists(f"{self.folder}/{name}"):
+                    new[name] = digest_bytes(content)
+                elif not self._keep_if_same(name, content):
+                    with self.open(name, or_beside=False) as stream:
+                        stream.write(content)
+            if new:
+                self._ledger.announce(self._writer, new)
+            for folder in {name.rpartition("/")[0] for name in new}:
+                (self.folder / folder).mkdir(parents=True, exist_ok=True)
+            for name, digest in new.items():
+                with partial_file(self.folder) as stream:
+                    stream.write(batch[name])
+                    stream.close()
+                    move_file(Path(stream.name), self.folder / name)
+                self._note_current(name, digest)
+
     def copy(self, source: Path, name: str, *, or_beside: bool = True) -> None:
         with source.open("rb") as original, self.open(name, or_beside=or_beside) as stream:
             shutil.copyfileobj(original, stream)
@@ -387,10 +412,23 @@ class Publisher:
             move_file(staged, path)
         elif obstacle is Obstacle.OTHER_COMMAND or (obstacle and not self._ledger.entry(name)):
             return None  # it is right as it is, but does not become ours
+        self._note_current(name, digest)
+        return None
+
+    def _keep_if_same(self, name: str, content: bytes) -> bool:
+        """Tell whether this writer has written just this content before, and it is still there."""
+        path, digest = self.folder / name, digest_bytes(content)
+        if self._ledger.entries.get(name) != LedgerEntry(self._writer, frozenset([digest])):
+            return False
+        if not path.is_file() or path.read_bytes() != content:
+            return False
+        self._note_current(name, digest)
+        return True
+
+    def _note_current(self, name: str, digest: str) -> None:
         self._digests[name] = digest
         for former in self._ledger.other_spellings(name):  # or it would be withdrawn as stale
             self.disown(former)
-        return None
 
 
 def has_content(path: Path, staged: Path, digest: str) -> bool:

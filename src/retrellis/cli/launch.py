@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from itertools import takewhile
@@ -28,6 +28,7 @@ from retrellis.settings import validate
 from retrellis.workflow.config import Config
 from retrellis.workflow.events import EVENT_PIPE, FAILURE, read_events
 from retrellis.workflow.experiment import CONFIG_FILE, PLAN_FOLDER
+from retrellis.workflow.fork_server import fork_server
 from retrellis.workflow.guard import make_guarded_plan
 from retrellis.workflow.idle_check import IdleCheck
 from retrellis.workflow.layout import Layout
@@ -152,12 +153,20 @@ class Launch:
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, interrupt)
-        with partial_file(layout.work) as file, tempfile.TemporaryDirectory() as handover:
+        serving: AbstractContextManager[dict[str, str]] = nullcontext({})
+        if plan and self.profile is None and "--dry-run" not in arguments:
+            # Started now, it does its imports while Snakemake does its own.
+            serving = fork_server([] if "check" in arguments else plan.scorer_modules)
+        with (
+            serving as served,
+            partial_file(layout.work) as file,
+            tempfile.TemporaryDirectory() as handover,
+        ):
             file.write(json.dumps(self.settings, default=str).encode())
             file.flush()
             command += ["--configfile", file.name, *self.options]
             pipes = {LAUNCHER: watched, EVENT_PIPE: events} if events else {LAUNCHER: watched}
-            environment = os.environ | {name: str(pipe) for name, pipe in pipes.items()}
+            environment = os.environ | served | {name: str(pipe) for name, pipe in pipes.items()}
             if plan is not None:
                 plan.save(Path(handover, layout.plan.name), Path(handover, layout.listing.name))
                 environment[PLAN_FOLDER] = handover

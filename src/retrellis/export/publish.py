@@ -67,9 +67,7 @@ def publish_alignments(
             format_recording(recording, publisher.folder, grid_folder, settings)
             for recording in recordings
         )
-    for name, content in files:
-        with publisher.open(name, or_beside=False) as stream:
-            stream.write(content)
+    publisher.write_many(files)
     oov_list = name_oov_list(publisher)
     if dataset.lexicon is not None and dataset.info.oov_counts:
         publisher.write_text(

@@ -24,7 +24,6 @@ from retrellis.export.names import FAILED, REPORT, Writer
 from retrellis.export.receipts import lacks_files, read_receipts
 from retrellis.export.summary import mark_stopped
 from retrellis.files import digest_value, write_text
-from retrellis.models.registry import MODEL_TYPES
 from retrellis.ownership import Publisher
 from retrellis.process import ONE_THREAD_EACH
 from retrellis.settings import parse, validate
@@ -32,7 +31,7 @@ from retrellis.training.settings import Iteration
 from retrellis.workflow.cleanup import note_used, sweep_leftovers
 from retrellis.workflow.config import Config
 from retrellis.workflow.events import RelayHandler, RunHandler, exit_on_error, report_failure
-from retrellis.workflow.fork_server import CLIENT, start_server
+from retrellis.workflow.fork_server import CLIENT, announce_server
 from retrellis.workflow.guard import demo_settings, make_guarded_plan
 from retrellis.workflow.job import HEALTH_NOTE, append_to_log, describe_failures, report
 from retrellis.workflow.layout import Layout
@@ -68,7 +67,6 @@ class Experiment:
                 settings = {**settings, "basedir": basedir.absolute()}
             self.plan = self._obtain_plan(settings)
         self.config, self.layout = self.plan.config, self.plan.layout
-        os.environ.pop(CLIENT, None)  # it would be that of a run around this one
         self._deployments = workflow.deployment_settings.deployment_method
         self._uses_conda = any(method.name == "CONDA" for method in self._deployments)
         self.stamps = make_stamps(self.plan, uses_conda=self._uses_conda)
@@ -230,8 +228,10 @@ class Experiment:
             layout.stamps.mkdir(parents=True, exist_ok=True)
             hold_lock(layout.lock, layout.results)
             notes = [*provenance_notes(self.plan), *arrange_jobs(self.config, self._workflow)]
-            if not (self._workflow.non_local_exec or self._deployments):
-                start_server([MODEL_TYPES[step.model].module for step in self.config.schedule])
+            if self._workflow.non_local_exec or self._deployments:
+                os.environ.pop(CLIENT, None)
+            else:
+                announce_server(self.plan.scorer_modules)
             sweep_leftovers(self.plan)
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
             for note in notes:

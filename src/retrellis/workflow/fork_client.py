@@ -1,8 +1,9 @@
-"""Have the fork server run a script, with this process's arguments and standard streams.
+"""Have the fork server run a script, with this process's arguments, environment and streams.
 
 This file is run by its path and without `site`, so it may import only the standard library.
 """
 
+import marshal
 import os
 import signal
 import socket
@@ -16,7 +17,8 @@ def main() -> int:
     with socket.socket(socket.AF_UNIX) as server:
         try:
             server.connect(os.environ[ADDRESS])
-            socket.send_fds(server, [b"\0".join(map(os.fsencode, sys.argv[1:]))], [0, 1, 2])
+            socket.send_fds(server, [b"."], [0, 1, 2])
+            server.sendall(marshal.dumps((sys.argv[1:], os.getcwd(), dict(os.environ))))  # noqa: PTH109
             status = server.recv(1)
         except OSError as cause:
             print(f"The process that starts jobs has ended: {cause}", file=sys.stderr)

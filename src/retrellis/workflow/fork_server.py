@@ -5,6 +5,7 @@ Either way a job is a process of its own, with the same arguments and streams.
 """
 
 import atexit
+import marshal
 import os
 import runpy
 import select
@@ -15,8 +16,8 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -26,70 +27,101 @@ from retrellis.process import ONE_THREAD_EACH, tune_process
 from retrellis.workflow import fork_client
 
 CLIENT = "RETRELLIS_FORK_CLIENT"  # in a job's environment: the client's path
-_LONGEST_REQUEST = 2**16  # bytes, of a script's path and its log's
 _LONGEST_ADDRESS = 100  # bytes
-_TRAINING_SCRIPT = "train.py"
+_ALIGNER = "retrellis.align.dataset_aligner"
 
 
-def start_server(scorers: Sequence[str]) -> None:
-    """Start a server that lasts as long as this process, and announce it to later jobs.
+@contextmanager
+def fork_server(scorers: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Run a server, and give the environment variables that send jobs to it.
 
-    `scorers` are the modules that training will import. Forking is known to be safe only on Linux.
+    It imports the modules `scorers`, if any, and the aligner while it has nothing else to do.
+    Forking is known to be safe only on Linux; elsewhere there are no variables.
     """
-    if sys.platform != "linux" or CLIENT in os.environ:
-        return
-    address = Path(tempfile.mkdtemp(), "socket")  # only this user may enter the folder
-    if len(bytes(address)) > _LONGEST_ADDRESS:
-        address.parent.rmdir()
-        return
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(address))
-        listener.listen(socket.SOMAXCONN)
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *scorers],
-            env=os.environ | ONE_THREAD_EACH,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-        )
-    atexit.register(server.communicate)
-    os.environ.update({CLIENT: fork_client.__file__, fork_client.ADDRESS: str(address)})
+    with tempfile.TemporaryDirectory() as folder:  # only this user may enter it
+        address = Path(folder, "socket")
+        if sys.platform != "linux" or len(bytes(address)) > _LONGEST_ADDRESS:
+            yield {}
+            return
+        modules = [_ALIGNER, *scorers] if scorers else []
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(address))
+            listener.listen(socket.SOMAXCONN)
+            server = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *modules],
+                env=os.environ | ONE_THREAD_EACH,
+                stdin=subprocess.PIPE,  # it closes however this process ends
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+            )
+        with server:
+            try:
+                yield {CLIENT: fork_client.__file__, fork_client.ADDRESS: str(address)}
+            finally:
+                server.terminate()
 
 
-def _serve(listener: socket.socket, scorers: Sequence[str]) -> None:
+def announce_server(scorers: Sequence[str]) -> None:
+    """Send this process's later jobs to a server, unless they have one already."""
+    if CLIENT not in os.environ:
+        lasting = ExitStack()
+        os.environ.update(lasting.enter_context(fork_server(scorers)))
+        atexit.register(lasting.close)
+
+
+def _serve(listener: socket.socket, modules: list[str], watchers: set[int]) -> None:
     """Fork a job for each client, until standard input closes."""
-    import_module("retrellis.workflow.job")  # while Snakemake writes the stamps
-    watchers = []
-    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+    import_module("retrellis.workflow.job")
+    while True:
+        ready, *_ = select.select([sys.stdin, listener], [], [], 0 if modules else None)
+        if sys.stdin in ready:
+            return
+        if not ready:
+            with suppress(Exception):  # a job meets the same fault, and has a log for it
+                import_module(modules.pop(0))
+                _prepare_numba()
+            continue
         client, _ = listener.accept()
-        request, streams, *_ = socket.recv_fds(client, _LONGEST_REQUEST, 3)
-        arguments = list(map(os.fsdecode, request.split(b"\0")))
-        with suppress(Exception):  # the job meets the same fault, and has a log for it
-            _import_for(arguments[0], tuple(scorers))
-        if not (watcher := os.fork()):
+        with client, suppress(EOFError, ConnectionError):  # the client was killed
+            watchers.add(_start_job(client, listener))
+        watchers -= {pid for pid in watchers if os.waitpid(pid, os.WNOHANG)[0]}
+
+
+def _start_job(client: socket.socket, listener: socket.socket) -> int:
+    _, streams, *_ = socket.recv_fds(client, 1, 3)
+    with client.makefile("rb") as request:
+        arguments, folder, environment = marshal.load(request)
+    with suppress(Exception):
+        _import_for(arguments[0])
+    if not (watcher := os.fork()):
+        try:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             listener.close()
+            os.chdir(folder)
+            os.environ.clear()
+            os.environ.update(environment)
             _watch_job(client, arguments, streams)
-        watchers.append(watcher)
-        watchers = [pid for pid in watchers if not os.waitpid(pid, os.WNOHANG)[0]]
-        client.close()
-        for stream in streams:
-            os.close(stream)
-    for pid in watchers:  # so that their time counts as the run's
-        os.waitpid(pid, 0)
+        finally:
+            os._exit(0)
+    for stream in streams:
+        os.close(stream)
+    return watcher
 
 
 @cache
-def _import_for(script: str, scorers: Sequence[str]) -> None:
+def _import_for(script: str) -> None:
     runpy.run_path(script)
-    if Path(script).name == _TRAINING_SCRIPT:
-        for module in scorers:
-            import_module(module)
+    _prepare_numba()
+
+
+def _prepare_numba() -> None:
+    """Take the step that the first call of a kernel would, which costs more than loading all."""
     if "numba" in sys.modules:
-        # The first call of any kernel takes this step, which costs more than loading them all.
         import_module("numba.core.registry").cpu_target.target_context.refresh()
 
 
-def _watch_job(client: socket.socket, arguments: list[str], streams: Sequence[int]) -> NoReturn:
+def _watch_job(client: socket.socket, arguments: list[str], streams: Sequence[int]) -> None:
     """Run a job, add its costs to its log, and tell the client how it ended."""
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
@@ -103,7 +135,6 @@ def _watch_job(client: socket.socket, arguments: list[str], streams: Sequence[in
         print(costs, file=sys.stderr, flush=True)
     with suppress(OSError):
         client.send(bytes([status != 0]))
-    os._exit(0)
 
 
 def _run_script(arguments: list[str]) -> NoReturn:
@@ -120,13 +151,18 @@ def _run_script(arguments: list[str]) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     tune_process()
-    listener = socket.socket(fileno=int(sys.argv[1]))
+    listener, watchers = socket.socket(fileno=int(sys.argv[1])), set[int]()
     try:
-        _serve(listener, sys.argv[2:])
+        _serve(listener, sys.argv[2:], watchers)
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
-    os._exit(0)
+        listener.close()
+        for pid in watchers:  # so that their time counts as the run's
+            os.waitpid(pid, 0)
+        os._exit(0)
 
 
 if __name__ == "__main__":
