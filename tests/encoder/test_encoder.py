@@ -23,16 +23,18 @@ from support import (
     share_within,
     text_of,
 )
+from toy_encoders import correlation, make_folder
 
 import retrellis
 from retrellis.acoustic_model.model_file import load_model, read_model_config, save_model
 from retrellis.align import forced_aligner
 from retrellis.cli.align import align_to_folder
 from retrellis.encoder import encoding
-from retrellis.encoder.encoding import Encoder, encode_in_chunks
+from retrellis.encoder.chunks import encode_in_chunks
+from retrellis.encoder.encoding import Encoder
 from retrellis.encoder.network import EncoderNetwork
 from retrellis.encoder.scorer import encoder_step
-from retrellis.encoder.source import ROW_SAMPLES, find_encoder, locate_encoder
+from retrellis.encoder.source import find_encoder, locate_encoder
 from retrellis.encoder.training import train_encoder_scorer
 from retrellis.errors import RetrellisError
 from retrellis.inference.batcher import EncodedInput, ModelInput
@@ -46,41 +48,10 @@ WHISPER = "openai/whisper-tiny"
 FEW = IDS[::2]
 AUDIO = CORPUS / f"{IDS[1]}.flac"  # not among FEW
 SETTINGS = {"lexicon": LEXICON, "schedule": QUICK, "encoder": WHISPER}
-TINY = {
-    "hidden_size": 16,
-    "num_hidden_layers": 3,
-    "num_attention_heads": 2,
-    "intermediate_size": 16,
-    "conv_dim": [8] * 7,
-    "num_conv_pos_embeddings": 8,
-    "num_conv_pos_embedding_groups": 2,
-}
-STABLE = {"do_stable_layer_norm": True, "feat_extract_norm": "layer"}
-FAMILIES = {
-    "wav2vec2": ("Wav2Vec2ForCTC", {}),
-    "xls-r": ("Wav2Vec2ForPreTraining", STABLE),
-    "mms": ("Wav2Vec2ForCTC", STABLE | {"adapter_attn_dim": 4}),
-    "hubert": ("HubertModel", {}),
-    "wavlm": ("WavLMModel", {}),
-}
-
-
-def make_folder(folder, family="hubert"):
-    """Save a model of that family with random weights."""
-    name, options = FAMILIES[family]
-    kind = getattr(transformers, name)
-    torch.manual_seed(0)
-    model = kind(kind.config_class(**TINY, **options)).eval()
-    model.save_pretrained(folder)
-    return model.base_model
 
 
 def speech():
     return soundfile.read(AUDIO, dtype="float32")[0]
-
-
-def correlation(rows, others):
-    return np.corrcoef(rows.ravel(), others.ravel())[0, 1]
 
 
 @pytest.fixture(scope="module")
@@ -107,18 +78,6 @@ def encoded(monkeypatch):
     return lengths
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_each_family_gives_the_layer_that_transformers_does(family, tmp_path):
-    whole, samples = make_folder(tmp_path, family), speech()[:16000] * 10
-    source = find_encoder(str(tmp_path))
-    assert (source.layer, source.revision) == (2, None)
-    with torch.no_grad():
-        centred = torch.from_numpy(np.pad(samples, (200, 0)))[None]
-        hidden = whole(centred, output_hidden_states=True).hidden_states[2][0]
-    expected = torch.nn.functional.layer_norm(hidden, (16,), eps=1e-12).numpy()
-    assert correlation(EncoderNetwork(tmp_path, 2, "cpu")(samples), expected) > 0.98
-
-
 def test_whisper_gives_the_layer_that_transformers_does():
     source = find_encoder(WHISPER, layer=1)
     folder, samples = locate_encoder(source), np.resize(speech(), 30 * 16000)
@@ -128,28 +87,6 @@ def test_whisper_gives_the_layer_that_transformers_does():
         hidden = whole(spectrum.input_features, output_hidden_states=True).hidden_states[1][0]
     expected = torch.nn.functional.layer_norm(hidden, hidden.shape[1:]).numpy()
     assert correlation(EncoderNetwork(folder, 1, "cpu")(samples / 0.06), expected) > 0.999
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_gpu_gives_the_rows_of_the_cpu(tmp_path):
-    make_folder(tmp_path)
-    source = find_encoder(str(tmp_path))
-    rows = [Encoder(source, device).encode(speech(), 16000) for device in ("cpu", "cuda")]
-    assert correlation(*rows) > 0.98
-
-
-@pytest.mark.parametrize("num_samples", [100, 600 * ROW_SAMPLES + 1, 3_000_017])
-def test_chunks_are_bounded_and_every_row_keeps_its_time(num_samples):
-    samples, lengths = np.random.default_rng(0).normal(size=num_samples).astype("f"), []
-
-    def first_samples(chunk):
-        lengths.append(len(chunk))
-        return chunk[::ROW_SAMPLES, None].astype(np.float16)
-
-    expected = samples[::ROW_SAMPLES] / samples.std()
-    rows = encode_in_chunks(first_samples, 1e-3 * samples + 0.01)
-    np.testing.assert_allclose(rows[:, 0], expected - expected.mean(), atol=0.01)
-    assert max(lengths) <= 16 * 16000
 
 
 def test_digital_silence_and_other_sample_rates_are_encoded():
@@ -287,6 +224,7 @@ def test_folders_that_cannot_serve_are_refused_with_the_cause(tmp_path):
     refused("neither a folder nor a name", tmp_path / "missing")
     refused("no config.json")
     make_folder(tmp_path)
+    assert find_encoder(str(tmp_path)).layer == 2
     refused("has 3 layers", layer=4)
     weights, config = tmp_path / "model.safetensors", tmp_path / "config.json"
     tensors = safetensors.torch.load(weights.read_bytes())

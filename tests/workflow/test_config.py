@@ -146,7 +146,7 @@ def test_planning_imports_nothing_slow():
     code = "import runpy, sys, retrellis.workflow.experiment, retrellis.cli.launch"
     code += f"; runpy.run_path({str(ROOT / 'scripts/merge.py')!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "numpy" in loaded and not {"torch", "numba", "pandas"} & set(loaded)
+    assert "numpy" in loaded and not {"torch", "numba", "pandas", "huggingface_hub"} & set(loaded)
 
 
 def test_a_saved_model_that_skips_no_states_goes_on_without(tmp_path):

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from retrellis.arrays import Integers, Matrix
-from retrellis.encoder.encoding import EncodedRows
-from retrellis.encoder.source import ENCODER_SAMPLE_RATE, ROW_SAMPLES, EncoderSource
+from retrellis.encoder.chunks import ENCODER_SAMPLE_RATE, ROW_SAMPLES, EncodedRows
+from retrellis.encoder.source import EncoderSource
 from retrellis.features.cmvn import CmvnStats, apply_sliding_cmvn
 from retrellis.features.frontend import FrontEnd
 from retrellis.hmm.context_dependency import ContextDependency

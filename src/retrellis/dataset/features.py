@@ -16,7 +16,8 @@ from retrellis.corpus.audio import AudioReader
 from retrellis.corpus.decoding import AudioError
 from retrellis.corpus.feature_archive import read_archive
 from retrellis.corpus.utterance import AudioSpan, Utterance
-from retrellis.encoder.encoding import EncodedRows, Encoder
+from retrellis.encoder.chunks import EncodedRows
+from retrellis.encoder.encoding import Encoder
 from retrellis.features.cmvn import CmvnStats
 from retrellis.features.frontend import DETAIL_BANDS, FrontEnd, Spectra
 from retrellis.files import exclusively, replacing, write_text

@@ -24,7 +24,8 @@ from retrellis.dataset.features import (
 )
 from retrellis.dataset.settings import DEFAULT_FRAME_SHIFT, DataSettings
 from retrellis.dataset.unusable import find_unusable, listed_sets, reject_unusable
-from retrellis.encoder.encoding import ENCODING_VERSION, Encoder
+from retrellis.encoder.chunks import ENCODING_VERSION
+from retrellis.encoder.encoding import Encoder
 from retrellis.encoder.source import (
     NEEDS_RECORDINGS,
     TRAINED_WITHOUT,

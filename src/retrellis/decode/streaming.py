@@ -23,7 +23,8 @@ from retrellis.corpus.utterance import AudioSpan, Utterance
 from retrellis.dataset.features import describe_bad_values
 from retrellis.dataset.input_files import files_of_corpus, files_of_utterances
 from retrellis.dataset.ivectors import IvectorTable
-from retrellis.encoder.encoding import EncodedRows, Encoder
+from retrellis.encoder.chunks import EncodedRows
+from retrellis.encoder.encoding import Encoder
 from retrellis.encoder.source import NEEDS_RECORDINGS
 from retrellis.errors import FormatError, RetrellisError
 from retrellis.features.cmvn import CmvnStats

@@ -1,34 +1,28 @@
-"""Encoding an utterance of any length, in chunks with context."""
+"""Encoding utterances with a network that is loaded once, when it is first needed."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from retrellis.corpus.audio import resample
-from retrellis.encoder.source import ENCODER_SAMPLE_RATE, ROW_SAMPLES, EncoderSource, locate_encoder
+from retrellis.encoder.chunks import (
+    ENCODER_SAMPLE_RATE,
+    ChunkEncoder,
+    EncodedRows,
+    encode_in_chunks,
+)
+from retrellis.encoder.source import EncoderSource, locate_encoder
 from retrellis.errors import RetrellisError
 
-EncodedRows = NDArray[np.float16]  # (rows, width); row i is centred on sample i * ROW_SAMPLES
-_Network = Callable[[NDArray[np.float32]], EncodedRows]
-
-ENCODING_VERSION = 1  # raise it when a change to the code changes an encoder's rows
-_CHUNK_ROWS = 600  # at most, without context
-_CONTEXT_ROWS = 75
-# A chunk ends in at least so much silence, as Whisper's did in training, and its length is a
-# multiple of this, since the kernels for each new length take time to prepare.
-_PADDING_ROWS = 25
-_LEAST_LEVEL = 1e-6
 _LOADING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """A pretrained encoder, whose network is loaded when it is first needed."""
+    """A pretrained encoder, and the device that it is to run on."""
 
     source: EncoderSource
     device: str = "auto"
@@ -44,38 +38,8 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def _load_network(encoder: Encoder) -> _Network:
+def _load_network(encoder: Encoder) -> ChunkEncoder:
     folder = locate_encoder(encoder.source)
     from retrellis.encoder.network import EncoderNetwork  # late: it needs the extra
 
     return EncoderNetwork(folder, encoder.source.layer, encoder.device)
-
-
-def encode_in_chunks(network: _Network, samples: NDArray[np.float32]) -> EncodedRows:
-    """Run a network on equal chunks of whole rows, and subtract the mean row.
-
-    The level and the mean are the whole utterance's, so nothing jumps between the chunks.
-    """
-    num_rows = max(-(-len(samples) // ROW_SAMPLES), 1)
-    offset, level = _measure_level(samples)
-    bounds = np.linspace(0, num_rows, -(-num_rows // _CHUNK_ROWS) + 1).astype(int).tolist()
-    rows = None
-    for first, stop in pairwise(bounds):
-        before, after = max(first - _CONTEXT_ROWS, 0), min(stop + _CONTEXT_ROWS, num_rows)
-        heard = (samples[before * ROW_SAMPLES : after * ROW_SAMPLES] - offset) / level
-        padded_rows = (-(-(after - before) // _PADDING_ROWS) + 1) * _PADDING_ROWS
-        outputs = network(np.pad(heard, (0, padded_rows * ROW_SAMPLES - len(heard))))
-        if rows is None:
-            rows = np.empty((num_rows, outputs.shape[1]), np.float16)
-        rows[first:stop] = outputs[first - before : stop - before]
-    assert rows is not None
-    rows -= rows.mean(axis=0, dtype=np.float32)
-    return rows
-
-
-def _measure_level(samples: NDArray[np.float32]) -> tuple[float, float]:
-    """Return the samples' mean and standard deviation, without copying them."""
-    count = max(len(samples), 1)
-    mean = float(samples.sum(dtype=np.float64)) / count
-    power = float(np.einsum("i,i", samples, samples, dtype=np.float64)) / count
-    return mean, max(power - mean**2, _LEAST_LEVEL**2) ** 0.5

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import gelu, layer_norm
 
-from retrellis.encoder.source import DEPTH_KEYS, ENCODER_SAMPLE_RATE
+from retrellis.encoder.chunks import ENCODER_SAMPLE_RATE
 from retrellis.errors import RetrellisError
 from retrellis.models.device import choose_device, exact_cudnn
 from retrellis.models.protocol import Runtime
@@ -72,8 +72,8 @@ def _load_layers(folder: Path, count: int, dtype: torch.dtype) -> Any:
     try:
         with _quietly():
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            config.num_hidden_layers = count
             # Neither Whisper's decoder nor an adapter after the layers is needed.
-            config.update({DEPTH_KEYS[config.model_type]: count})
             config.update({"decoder_layers": 0, "add_adapter": False})
             model, report = transformers.AutoModel.from_pretrained(
                 folder,

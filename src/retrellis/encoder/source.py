@@ -10,18 +10,17 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from retrellis.encoder.chunks import ROW_SAMPLES
 from retrellis.errors import RetrellisError
 from retrellis.files import digest_file, digest_value
 
-ENCODER_SAMPLE_RATE = 16_000
-ROW_SAMPLES = 320  # from one row of an encoder's output to the next, which is 20 ms
 NEEDS_RECORDINGS = "an encoder needs recordings, and not ready-made features"
 TRAINED_WITHOUT = (
     "encoder: this model was trained without one; `retrellis run` trains a model that has one"
 )
 
 # By `model_type`, the key of config.json that counts the layers. XLS-R and MMS are wav2vec2.
-DEPTH_KEYS = {
+_DEPTH_KEYS = {
     "whisper": "encoder_layers",
     "wav2vec2": "num_hidden_layers",
     "hubert": "num_hidden_layers",
@@ -125,13 +124,13 @@ def _count_layers(name: str, folder: Path) -> int:
     try:
         config: dict[str, Any] = json.loads((folder / _CONFIG).read_bytes())
         kind = config["model_type"]
-        if kind not in DEPTH_KEYS:
-            problem = f"it is a {kind} model, and not one of {', '.join(DEPTH_KEYS)}"
+        if kind not in _DEPTH_KEYS:
+            problem = f"it is a {kind} model, and not one of {', '.join(_DEPTH_KEYS)}"
             raise RetrellisError(f"encoder {name}: {problem}")
         if (stride := prod(config.get("conv_stride", [ROW_SAMPLES]))) != ROW_SAMPLES:
             problem = f"its frames are {stride} samples apart, and not {ROW_SAMPLES}"
             raise RetrellisError(f"encoder {name}: {problem}")
-        return int(config[DEPTH_KEYS[kind]])
+        return int(config[_DEPTH_KEYS[kind]])
     except (OSError, ValueError, KeyError, TypeError):
         problem = f"it has no {_CONFIG} of a Hugging Face model"
         raise RetrellisError(f"encoder {name}: {problem}") from None
