@@ -14,7 +14,7 @@ rule note_settings:
     message:
         "Planning"
     shell:
-        'rm -f "$(dirname -- {output:q})"/* && touch -- {output:q} 2> {log:q}'
+        experiment.stamp_command
 
 
 rule save_plan:

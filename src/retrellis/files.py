@@ -131,7 +131,8 @@ def partial_file(folder: Path) -> Iterator[BinaryIO]:
     path = folder / f".{secrets.token_hex(8)}.partial"
     try:
         with path.open("x+b") as stream:
-            lock_until_closed(stream)
+            if sys.platform != "win32":  # which never removes an open file, nor reads a locked one
+                lock_until_closed(stream)
             yield stream
     finally:
         path.unlink(missing_ok=True)

@@ -316,7 +316,7 @@ class Publisher:
     def staging(self, name: str, *, or_beside: bool = True) -> Iterator[Path]:
         """Do as `open` does, for a function that takes the path to write."""
         with partial_file(self.folder) as stream:
-            stream.close()  # Windows lets nothing write or replace a file that is locked
+            stream.close()  # Windows lets nothing replace or move a file that is open
             yield Path(stream.name)
             self._place(Path(stream.name), name, or_beside)
 

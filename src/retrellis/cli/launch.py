@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -16,14 +16,14 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from retrellis.align.labelling import read_summary
 from retrellis.errors import RetrellisError
 from retrellis.export.receipts import describe_run, read_receipts
+from retrellis.file_names import ON_WINDOWS
 from retrellis.files import partial_file
+from retrellis.progress import stage
 from retrellis.settings import validate
 from retrellis.workflow.config import Config
 from retrellis.workflow.events import EVENT_PIPE, FAILURE, read_events
@@ -34,10 +34,12 @@ from retrellis.workflow.idle_check import IdleCheck
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.location import workflow_folder
 from retrellis.workflow.lock import LAUNCHER
+from retrellis.workflow.pipes import hand_over
 from retrellis.workflow.plan import Plan, open_file_cache
 from retrellis.workflow.status import PendingJob, describe_status, describe_up_to_date
 
 _CLUSTER_PROFILES = ("slurm", "ssh")
+_PLANNING = "Planning"  # the message of the first jobs, which are many and take no time
 _LINES_SHOWN = 30  # from the end of a log
 
 
@@ -67,23 +69,22 @@ class Launch:
         if self.options:
             with self._snakemake(None, [target]) as process:
                 sys.exit(process.wait())
-        console = Console(soft_wrap=True, markup=False, highlight=False)
         config = validate(Config, self.settings)
         layout = Layout(config)
-        with console.status("Reading the corpus"):
+        with stage("Reading the corpus"):
             idle = IdleCheck(config) if target == "all" else None
             plan = None if idle and idle.is_unchanged() else self.make_plan()
         if plan is not None:
-            outcome = self._follow(plan, [target], console)
+            outcome = self._follow(plan, [target], _print)
             if idle:
                 idle.record()
             if outcome.has_reported:
                 return
         if target == "all":
             receipt = read_receipts(sorted(layout.receipts.glob("*.json")))
-            console.print(describe_run(read_summary(layout.summary), receipt, layout.results))
+            _print(describe_run(read_summary(layout.summary), receipt, layout.results))
         else:
-            console.print(layout.check_report.read_text(encoding="utf-8"))
+            _print(layout.check_report.read_text(encoding="utf-8"))
 
     def make_plan(self) -> Plan:
         """Make the plan here, since only outside the Snakefile may the file cache be saved."""
@@ -98,18 +99,22 @@ class Launch:
         config = validate(Config, self.settings)
         if not self.options and IdleCheck(config).is_unchanged():
             return describe_up_to_date(Layout(config))
-        plan = self.make_plan()
-        outcome = self._follow(plan, ["all", "--dry-run"], Console(quiet=True))
+        with stage("Reading the corpus"):
+            plan = self.make_plan()
+        outcome = self._follow(plan, ["all", "--dry-run"], lambda _: None)
         return describe_status(plan, list(outcome.jobs.values()))
 
-    def _follow(self, plan: Plan, arguments: Sequence[str], console: Console) -> _Outcome:
+    def _follow(
+        self, plan: Plan, arguments: Sequence[str], tell: Callable[[str], None]
+    ) -> _Outcome:
         """Run Snakemake with its own output hidden, and raise with the cause if it fails."""
         reading, writing = os.pipe()
-        with os.fdopen(reading) as events, tempfile.TemporaryFile("w+", errors="replace") as log:
-            streams = {"stdout": subprocess.PIPE, "stderr": log, "errors": "replace"}
+        text: dict[str, Any] = {"encoding": "utf-8" if ON_WINDOWS else None, "errors": "replace"}
+        with os.fdopen(reading) as events, tempfile.TemporaryFile("w+", **text) as log:
+            streams = {"stdout": subprocess.PIPE, "stderr": log, **text}
             with self._snakemake(plan, arguments, writing, **streams) as process:
                 os.close(writing)
-                outcome = _show_progress(read_events(events), process.stdout or (), console)
+                outcome = _show_progress(read_events(events), process.stdout or (), tell)
             if process.returncode:
                 log.seek(0)
                 raise RetrellisError(_explain_failure(outcome, log, plan.layout))
@@ -166,48 +171,47 @@ class Launch:
             file.flush()
             command += ["--configfile", file.name, *self.options]
             pipes = {LAUNCHER: watched, EVENT_PIPE: events} if events else {LAUNCHER: watched}
-            environment = os.environ | served | {name: str(pipe) for name, pipe in pipes.items()}
+            environment = os.environ | served | ({"PYTHONUTF8": "1"} if ON_WINDOWS else {})
             if plan is not None:
                 plan.save(Path(handover, layout.plan.name), Path(handover, layout.listing.name))
                 environment[PLAN_FOLDER] = handover
             environment[CONFIG_FILE] = str(self.config_file or "")
-            with subprocess.Popen(
-                command, env=environment, pass_fds=[*pipes.values()], **streams
-            ) as process:
+            with subprocess.Popen(command, **hand_over(pipes, environment), **streams) as process:
                 yield process
         if is_interrupted:
             raise RetrellisError("Stopped. The same command resumes the run.")
 
 
+def _print(text: str) -> None:
+    print(text, flush=True)
+
+
 def _show_progress(
-    events: Iterable[dict[str, Any]], reports: Iterable[str], console: Console
+    events: Iterable[dict[str, Any]], reports: Iterable[str], tell: Callable[[str], None]
 ) -> _Outcome:
-    """Print what the jobs report, above a bar that names the present stage."""
+    """Print what the jobs report, and count the finished jobs as a stage's progress."""
     outcome = _Outcome()
 
     def print_reports() -> None:
         for line in reports:
-            console.print(line.rstrip("\n"))
+            tell(line.rstrip("\n"))
             outcome.has_reported = True
 
-    description = TextColumn("{task.description}", markup=False)
-    columns = SpinnerColumn(), description, BarColumn(), TimeElapsedColumn()
-    display = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-    with display:
+    with stage(_PLANNING) as jobs:
         printing = threading.Thread(target=print_reports)
         printing.start()
-        task = display.add_task("Reading the corpus", total=None)
         for event in events:
             if event["event"] == LogEvent.JOB_INFO:
                 job = PendingJob(event["rule_name"], event["wildcards"], event["rule_msg"] or "")
                 if event["jobid"] in outcome.jobs:
-                    console.print(f"note: a job failed, and is tried again ({job.message})")
+                    tell(f"note: a job failed, and is tried again ({job.message})")
                 outcome.jobs[event["jobid"]] = job
                 if not event["local"]:
                     outcome.submitted.add(event["jobid"])
-                display.update(task, description=job.message)
+                jobs.name = job.message or jobs.name
             elif event["event"] == LogEvent.PROGRESS:
-                display.update(task, completed=event["done"], total=event["total"])
+                jobs.total = event["total"]
+                jobs.advance(event["done"] - jobs.done, sets_pace=jobs.name != _PLANNING)
             elif event["event"] == FAILURE:
                 outcome.failure = event["text"]
             elif event["jobid"] in outcome.submitted and event["rule_msg"]:

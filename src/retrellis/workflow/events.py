@@ -16,6 +16,7 @@ from typing import Any, TextIO
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from retrellis.errors import RetrellisError, explain
+from retrellis.workflow.pipes import inherit
 
 EVENT_PIPE = "RETRELLIS_EVENTS"  # in Snakemake's environment: a pipe that the launcher reads
 FAILURE = "failure"  # our own event, whose `text` says why a run was refused or has failed
@@ -51,6 +52,10 @@ class RunHandler(logging.Handler):
 class RelayHandler(logging.Handler):
     """Pass the events about jobs on to the launcher, if there is one."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        _launcher()  # now, before any job could inherit the pipe
+
     def emit(self, record: logging.LogRecord) -> None:
         event = getattr(record, "event", None)
         if event in _RELAYED:
@@ -59,8 +64,8 @@ class RelayHandler(logging.Handler):
 
 @cache
 def _launcher() -> TextIO | None:
-    descriptor = os.environ.pop(EVENT_PIPE, None)
-    return os.fdopen(int(descriptor), "w", buffering=1) if descriptor else None
+    pipe = inherit(EVENT_PIPE)
+    return None if pipe is None else os.fdopen(pipe, "w", buffering=1)
 
 
 def _send(event: str, **fields: object) -> None:

@@ -23,11 +23,13 @@ from retrellis.export.adoption import adopt_results
 from retrellis.export.names import FAILED, REPORT, Writer
 from retrellis.export.receipts import lacks_files, read_receipts
 from retrellis.export.summary import mark_stopped
+from retrellis.file_names import ON_WINDOWS
 from retrellis.files import digest_value, write_text
 from retrellis.ownership import Publisher
 from retrellis.process import ONE_THREAD_EACH
 from retrellis.settings import parse, validate
 from retrellis.training.settings import Iteration
+from retrellis.workflow import windows_shell
 from retrellis.workflow.cleanup import note_used, sweep_leftovers
 from retrellis.workflow.config import Config
 from retrellis.workflow.events import RelayHandler, RunHandler, exit_on_error, report_failure
@@ -47,7 +49,13 @@ from retrellis.workflow.submission import EXECUTABLE, arrange_jobs, quote_execut
 PLAN_FOLDER = "RETRELLIS_PLAN"  # in the environment: where the launcher has saved the plan
 CONFIG_FILE = "RETRELLIS_CONFIG"  # in the environment: the file that the launcher was given
 _USER_INPUTS = {"corpus", "features", "lexicon", "labels", "model"}  # with any, it is not the demo
+_DEMO = {"corpus": "demo/corpus", "lexicon": "demo/lexicon.txt"}  # as config/config.yaml has them
 _ONLY_FOR_SNAKEMAKE = ("stamps", "features", "user_files", "after")  # inputs that no script opens
+
+
+def _names_absent_demo(settings: Mapping[str, Any]) -> bool:
+    """Tell whether these are the shipped settings, deployed to a folder that lacks the demo."""
+    return _DEMO.items() <= settings.items() and not Path(_DEMO["corpus"]).exists()
 
 
 class Experiment:
@@ -62,6 +70,8 @@ class Experiment:
         with exit_on_error():
             if not keys & _USER_INPUTS and (is_module or not workflow.configfiles):
                 settings = demo_settings(settings)
+            elif _names_absent_demo(settings):
+                settings = demo_settings({k: v for k, v in settings.items() if k not in _DEMO})
             if prefix != Path():  # Snakemake leaves absolute paths alone
                 basedir = prefix / settings.get("basedir", Config().basedir)
                 settings = {**settings, "basedir": basedir.absolute()}
@@ -99,6 +109,8 @@ class Experiment:
     @property
     def command(self) -> str:
         """Give the rules' shell command. `script:` cannot start a Python whose path has a space."""
+        if ON_WINDOWS:
+            return windows_shell.JOB_COMMAND
         python, variables = EXECUTABLE, dict(ONE_THREAD_EACH)
         if self._uses_conda:
             python, variables["PYTHONPATH"] = "python", str(self.layout.library)
@@ -108,6 +120,13 @@ class Experiment:
         words.append(shlex.quote(str(workflow_folder() / "scripts")))
         start = " ".join(words).replace("{", "{{").replace("}", "}}")
         return f"printf %s {{params.job:q}} | {start}/{{params.script}} {{log:q}} 2> {{log:q}}"
+
+    @property
+    def stamp_command(self) -> str:
+        """Give the shell command that puts a new stamp in the place of its stage's old one."""
+        if ON_WINDOWS:
+            return windows_shell.STAMP_COMMAND
+        return 'rm -f "$(dirname -- {output:q})"/* && touch -- {output:q} 2> {log:q}'
 
     def describe_job(self, wildcards: Any, input: Any, output: Any, threads: int) -> str:
         """Tell a script, as JSON, the settings and the files that its rule declares."""
@@ -127,7 +146,7 @@ class Experiment:
             "blocks": self.resources.blocks(wildcards),
             "threads": threads,
         }
-        return json.dumps(description)
+        return windows_shell.JobDescription(json.dumps(description))
 
     def feature_files(self, name: str, blocks: Collection[str] | None = None) -> list[Path]:
         """List the files that stand for a set's features, or for those of some blocks.

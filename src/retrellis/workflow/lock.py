@@ -18,6 +18,8 @@ from typing import BinaryIO, NoReturn
 from filelock import lock_descriptor
 
 from retrellis.errors import RetrellisError
+from retrellis.file_names import ON_WINDOWS
+from retrellis.workflow.pipes import inherit
 
 RUN = "RETRELLIS_RUN"  # in a job's environment: the run that started it
 LAUNCHER = "RETRELLIS_LAUNCHER"  # in Snakemake's: a pipe that the launcher holds open
@@ -109,7 +111,10 @@ def follow_launcher() -> None:
         for path in _held:
             with suppress(OSError):
                 _write(path, _STOPPING)
-        os.kill(os.getpid(), signal.SIGINT)
+        if ON_WINDOWS:  # where `kill` ends a process outright
+            signal.raise_signal(signal.SIGINT)
+        else:
+            os.kill(os.getpid(), signal.SIGINT)
         time.sleep(_GRACE)
         os._exit(1)
 
@@ -118,9 +123,9 @@ def follow_launcher() -> None:
         signal.signal(signal.SIGINT, lambda *_: None)
         raise KeyboardInterrupt
 
-    if pipe := os.environ.pop(LAUNCHER, None):
+    if (pipe := inherit(LAUNCHER)) is not None:
         signal.signal(signal.SIGINT, interrupt_once)
-        threading.Thread(target=wait, args=[int(pipe)], daemon=True).start()
+        threading.Thread(target=wait, args=[pipe], daemon=True).start()
 
 
 def follow_run(path: Path, note: Path | None = None) -> None:

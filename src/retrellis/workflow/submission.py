@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from retrellis.errors import RetrellisError
+from retrellis.file_names import ON_WINDOWS
 from retrellis.workflow.config import Config
 from retrellis.workflow.layout import Layout
 from retrellis.workflow.slurm import choose_status_command
@@ -31,6 +32,8 @@ def quote_executable() -> None:
 
 def arrange_jobs(config: Config, workflow: Any) -> list[str]:
     """Prepare for the executor that was chosen, and return notes on settings that it ignores."""
+    if ON_WINDOWS and (workflow.non_local_exec or workflow.deployment_settings.deployment_method):
+        raise RetrellisError("on Windows, jobs run only on this host and in this Python; use WSL")
     if not workflow.non_local_exec:
         if config.device.startswith("cuda") and not workflow.deployment_settings.deployment_method:
             _check_gpu(config.device)
