@@ -21,6 +21,7 @@ from retrellis.models.protocol import Runtime
 from retrellis.models.registry import MODEL_TYPES
 from retrellis.process import SLOT
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 each_network = pytest.mark.parametrize("step", [*STEPS[1:], LSTM], ids=lambda step: step.model)
 GPU = Runtime("cuda", "float32")

@@ -17,6 +17,7 @@ from snakemake.settings.types import DeploymentSettings
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, plan_for, write_config
 
+from retrellis.cli import launch
 from retrellis.errors import RetrellisError
 from retrellis.settings import parse
 from retrellis.workflow import lock
@@ -130,7 +131,7 @@ def test_a_gpu_is_asked_for_in_one_way_and_with_memory_for_cuda(plan_of, slurm, 
         return set_gres_string(SimpleNamespace(resources=SnakemakeResources(fromdict=values)))
 
     assert (options(gaussians), options(network)) == ("", option)
-    assert request(plan, "align", 1, network)[1] > request(plan, "align", 1, gaussians)[1] + 2000
+    assert request(plan, "align", 1, network)[1] > request(plan, "align", 1, gaussians)[1] + 1000
 
 
 def test_a_gpu_that_jobs_cannot_have_is_refused_before_any_job(plan_of):
@@ -152,6 +153,12 @@ def test_a_slots_job_knows_its_number_and_the_visible_gpus(tmp_path, monkeypatch
     with FileLock(tmp_path / "node.0"):
         assert pool.run(tmp_path / "job", "job") == 0
     assert (tmp_path / "seen").read_text() == "1 .\n"
+
+
+def test_the_profile_slurm_says_which_extra_it_needs(monkeypatch):
+    monkeypatch.setattr(launch, "find_spec", lambda name: None)
+    with pytest.raises(RetrellisError, match="extra `slurm`"):
+        launch.Launch({"corpus": CORPUS}, profile="slurm", options=["--dry-run"]).run("all")
 
 
 def test_small_steps_stay_here():

@@ -121,7 +121,9 @@ class _NetworkTrainer:
         places = targets.clamp(min=0)[..., None]
         errors.scatter_(2, places, errors.gather(2, places) - 1)
         errors *= (targets != NO_TARGET)[..., None] / self._batch_frames
-        return torch.autograd.grad(logits, self._weights, errors.to(logits.dtype))
+        # Autograd's own thread for a GPU would start with cuBLAS, and warn that it has no context.
+        with torch.autograd.set_multithreading_enabled(False):
+            return torch.autograd.grad(logits, self._weights, errors.to(logits.dtype))
 
     @torch.no_grad()
     def _update(self, gradients: list[Tensor], rate: float) -> None:

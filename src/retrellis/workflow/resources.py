@@ -40,7 +40,7 @@ _MEGABYTES_AN_HOUR = 1200  # of each block that is in memory
 # For the job that runs a pretrained encoder. They are meant for one of 300 million weights.
 _ENCODER_MEGABYTES = 4000
 _ENCODER_MINUTES_AN_HOUR = 60
-_GPU_MEGABYTES = 2500  # of the host's memory, for CUDA's libraries and pinned buffers
+_GPU_MEGABYTES = 1500  # of the host's memory: 640 for CUDA's libraries, and pinned buffers
 
 
 class Resources:
