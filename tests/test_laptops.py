@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import ntpath
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,7 @@ from retrellis.formats.label_folders import utterance_path
 from retrellis.formats.streams import Outputs
 from retrellis.ownership import InputFiles, Ledger, Obstacle, Publisher
 from retrellis.settings import validate
+from retrellis.workflow import windows_shell
 from retrellis.workflow.config import Config
 from retrellis.workflow.guard import make_guarded_plan
 
@@ -207,3 +209,16 @@ def test_align_and_labcat_need_nothing_that_windows_lacks(tmp_path):
     subprocess.run([sys.executable, "-c", _WITHOUT_POSIX, *align], cwd=tmp_path, check=True)
     assert (tmp_path / f"out/{IDS[0]}.TextGrid").exists()
     assert (tmp_path / "labels.txt").read_text().startswith("0 0 ")
+
+
+def test_the_commands_for_cmd_exe_stamp_a_stage_and_give_a_script_its_job(tmp_path):
+    start = [sys.executable, "-m", windows_shell.__name__]
+    (stamps := tmp_path / "stamps").mkdir()
+    (stamps / "old").touch()
+    subprocess.run([*start, "stamp", stamps / "new", stamps / "new.log"], check=True)
+    assert sorted(path.name for path in stamps.iterdir()) == ["new", "new.log"]
+    (script := tmp_path / "script.py").write_text("import sys; print(sys.argv[1], input())")
+    job = windows_shell.JobDescription(json.dumps({"exp": '50% "a" & <é> | ^'}))
+    assert re.fullmatch(r"[\w=-]+", job.packed)
+    printed = subprocess.check_output([*start, "job", script, "a.log", job.packed], text=True)
+    assert printed == f"a.log {job}\n"

@@ -1,7 +1,8 @@
 """The workflow inside other Snakefiles, and Snakemake's own views of it."""
 
 import in_process
-from support import IDS, LEXICON, QUICK, ROOT, command, copy_corpus, write_config
+import yaml
+from support import CORPUS, IDS, LEXICON, QUICK, ROOT, command, copy_corpus, write_config
 
 
 def test_the_example_runs_two_labellings_against_two_feature_sets(tmp_path, monkeypatch, capsys):
@@ -21,6 +22,13 @@ def test_the_example_runs_two_labellings_against_two_feature_sets(tmp_path, monk
     blocks = {path.read_text() for path in tmp_path.glob("results/work/*/blocks.txt")}
     assert len(blocks) == 2
     assert "Nothing to be done" in command("snakemake", *start, cwd=tmp_path)
+
+
+def test_the_shipped_config_serves_in_a_folder_that_lacks_the_demo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shipped = yaml.safe_load((ROOT / "config/config.yaml").read_bytes())
+    run = in_process.Run("check", shipped, is_dry=True)()
+    assert run.plan.config.corpus == CORPUS
 
 
 def test_a_module_with_a_prefix_and_handlers_of_its_own_gives_graphs_reports_and_timings(tmp_path):

@@ -56,6 +56,7 @@ def test_on_nfs_an_edit_is_seen_although_stat_is_out_of_date(tmp_path, monkeypat
     stale = file.stat()
     mount = SimpleNamespace(mountpoint=tmp_path.resolve(), fstype="nfs4")
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: [mount])
+    monkeypatch.setattr(file_cache, "_is_nfs", {})
     monkeypatch.setattr(file_cache, "_SETTLING_NANOSECONDS", -(10**12))
     monkeypatch.setattr(file_cache, "os", SimpleNamespace(stat=lambda _: stale, fstat=os.fstat))
     cache = file_cache.FileCache(None)

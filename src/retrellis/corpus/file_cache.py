@@ -19,6 +19,8 @@ _VERSION = 5
 # A second change within one tick of the file system's clock would leave the same times.
 _SETTLING_NANOSECONDS = 50_000_000
 
+_is_nfs: dict[int, bool] = {}  # by device
+
 
 class FileCache:
     """A cache of answers to questions about files.
@@ -38,13 +40,12 @@ class FileCache:
         self._unread = [other for other in others if other != path]
         self._borrowed: dict[str, Any] = {}
         self._borrowing = threading.Lock()
-        self._is_nfs: dict[int, bool] = {}  # by device
 
     def get(self, question: str, files: Sequence[Path], answer: Callable[[], Any]) -> Any:
         """Recall or compute `answer()`. Without `files`, it is computed every time."""
         if not files:
             return answer()
-        states = [self._status(str(file)) for file in files]
+        states = [fresh_status(file) for file in files]
         key = " ".join([question, *map(_identity, map(str, files), states)])
         if not self._recall(key):
             return self._learn(key, max(map(changed_at, states)), answer)
@@ -63,7 +64,7 @@ class FileCache:
         unknown: dict[str, tuple[int, list[int]]] = {}  # the change time, and indices in `paths`
         for index, path in enumerate(paths):
             try:
-                state = self._status(path)
+                state = fresh_status(path)
                 if not stat.S_ISREG(state.st_mode):  # reading a pipe might never end
                     raise OSError(errno.EINVAL, "Not a regular file")
             except OSError as cause:
@@ -94,16 +95,6 @@ class FileCache:
         if self._path and self._used.keys() != self._stored.keys():
             write_text(self._path, json.dumps({"version": _VERSION, "files": self._used}))
 
-    def _status(self, path: str) -> os.stat_result:
-        """Look at a file. NFS answers from a cache up to a minute old, until the file is opened."""
-        state = os.stat(path)  # noqa: PTH116  (a Path for each would double the time)
-        if state.st_dev not in self._is_nfs:
-            self._is_nfs[state.st_dev] = _file_system(path).startswith("nfs")
-        if self._is_nfs[state.st_dev] and stat.S_ISREG(state.st_mode):
-            with Path(path).open("rb", buffering=0) as stream:
-                return os.fstat(stream.fileno())
-        return state
-
     def _recall(self, key: str) -> bool:
         """Tell whether an answer is known, and if so mark it as in use."""
         if key in self._stored:
@@ -125,12 +116,24 @@ class FileCache:
         return found
 
 
-def _file_system(path: str) -> str:
+def fresh_status(path: str | os.PathLike[str]) -> os.stat_result:
+    """Look at a file. NFS answers from a cache up to a minute old, until the file is opened."""
+    state = os.stat(path)  # noqa: PTH116  (a Path for each would double the time)
+    if state.st_dev not in _is_nfs:
+        _is_nfs[state.st_dev] = _file_system(Path(path)).startswith("nfs")
+    if _is_nfs[state.st_dev] and stat.S_ISREG(state.st_mode):
+        with Path(path).open("rb", buffering=0) as stream:
+            return os.fstat(stream.fileno())
+    return state
+
+
+def _file_system(path: Path) -> str:
     """Name the kind of file system on which a file lies, such as ext4 or nfs4."""
     import psutil  # late: most jobs look at no file of the user's
 
     kinds = {Path(mount.mountpoint): mount.fstype for mount in psutil.disk_partitions(all=True)}
-    return next((kinds[place] for place in Path(path).resolve().parents if place in kinds), "")
+    real = path.resolve()
+    return next((kinds[place] for place in (real, *real.parents) if place in kinds), "")
 
 
 def _identity(path: str, state: os.stat_result) -> str:

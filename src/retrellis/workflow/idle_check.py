@@ -12,6 +12,7 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from retrellis.corpus.file_cache import fresh_status
 from retrellis.corpus.readers import is_plain_folder
 from retrellis.dataset.input_files import files_of_inputs
 from retrellis.errors import RetrellisError
@@ -97,7 +98,7 @@ def _walk(
     states, folders = [], []
     for path in paths:
         try:
-            status = path.stat()
+            status = fresh_status(path)
         except FileNotFoundError:
             states.append((os.fspath(path), 0, 0, 0, 0))
             continue
