@@ -2,7 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - python >=3.11
+  - python >=3.11,<3.14
   - anyascii >=0.3
   - av >=18.1
   - babel >=2.14
@@ -11,12 +11,12 @@ dependencies:
   - jinja2 >=3.1
   - matplotlib-base >=3.9
   - numba >=0.61
-  - numpy >=2.0
+  - numpy >=2.0.1
   - pandas >=2.2
   - pip
+  - psutil >=6
   - pydantic >=2.12
   - pysoundfile >=0.13
-  - pytorch >=2.13,<3
   - pyyaml >=6
   - rapidfuzz >=3.9
   - safetensors >=0.5
@@ -30,8 +30,12 @@ dependencies:
       - gruut-lang-nl==2.0.2
       - gruut-lang-pt==2.0.1
       - gruut-lang-sv==2.0.1
+      - huggingface-hub>=1.5
       - janome>=0.5
       - panphon>=0.22
       - pinyin-to-ipa>=1
       - pypinyin>=0.54
+      # conda-forge would choose a build without CUDA on a login node that has no GPU.
+      - torch==2.13.0
+      - transformers>=5.17,<6
       - unicode-rbnf>=2.4,<3
