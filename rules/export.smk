@@ -39,7 +39,7 @@ use rule script as format_shard with:
         formatted=temp(layout.formatted("{format_shard}", FORMAT_SHARDS)),
     log:
         layout.logs / "format_{format_shard}.log",
-    localrule: len(SHARDS) == 1 or needs.stays_here("format")
+    localrule: FORMAT_SHARDS == 1 or needs.stays_here("format")
     resources:
         **needs.of("format"),
     params:
