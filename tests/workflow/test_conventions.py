@@ -67,3 +67,11 @@ onstart:
     assert not (tmp_path / "below/results/exp/FAILED.txt").exists()  # it was not our failure
     command("snakemake", "--report", "all.html", cwd=tmp_path)
     assert "report.html" in (tmp_path / "all.html").read_text()
+
+
+def test_snakemake_starts_where_the_home_folder_cannot_be_written(tmp_path):
+    (home := tmp_path / "home").touch()  # as a file, it stops root too
+    inputs = ["--corpus", copy_corpus(tmp_path / "corpus", IDS[:1]), "--lexicon", LEXICON]
+    nowhere = {"HOME": str(home), "XDG_CACHE_HOME": ""}
+    assert command("retrellis", "status", *inputs, cwd=tmp_path, env=nowhere)
+    assert (tmp_path / ".snakemake/cache/snakemake").is_dir()

@@ -16,6 +16,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from retrellis.align.labelling import read_summary
@@ -171,7 +172,7 @@ class Launch:
             file.flush()
             command += ["--configfile", file.name, *self.options]
             pipes = {LAUNCHER: watched, EVENT_PIPE: events} if events else {LAUNCHER: watched}
-            environment = os.environ | served | ({"PYTHONUTF8": "1"} if ON_WINDOWS else {})
+            environment = _snakemake_environment() | served
             if plan is not None:
                 plan.save(Path(handover, layout.plan.name), Path(handover, layout.listing.name))
                 environment[PLAN_FOLDER] = handover
@@ -180,6 +181,18 @@ class Launch:
                 yield process
         if is_interrupted:
             raise RetrellisError("Stopped. The same command resumes the run.")
+
+
+def _snakemake_environment() -> dict[str, str]:
+    """Give this process's variables, with a cache for Snakemake if the home folder has none."""
+    environment = os.environ | ({"PYTHONUTF8": "1"} if ON_WINDOWS else {})
+    try:
+        is_writable = os.access(user_cache_path("snakemake", ensure_exists=True), os.W_OK)
+    except OSError:
+        is_writable = False
+    if not is_writable:
+        environment["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").absolute())
+    return environment
 
 
 def _print(text: str) -> None:
