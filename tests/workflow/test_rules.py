@@ -42,7 +42,7 @@ class WatchedRun(in_process.Run):
         layout = self.plan.layout
         inputs = set(input) - {input.get(self._ignored_input)}
         declared = [*inputs, *output, layout.log, layout.benchmarks, layout.pictures]
-        declared.append(layout.block_texts)
+        declared += [layout.block_texts, *layout.work.parent.glob(f"*/{layout.pictures.name}")]
         # Snakemake would delete these, so marks and receipts stand for them.
         if any(Path(path).parent == layout.receipts for path in output) or "check" in rule.name:
             declared.append(layout.results)

@@ -37,6 +37,7 @@ from retrellis.workflow.location import workflow_folder
 from retrellis.workflow.lock import LAUNCHER
 from retrellis.workflow.pipes import hand_over
 from retrellis.workflow.plan import Plan, open_file_cache
+from retrellis.workflow.sharing import scorers_to_run
 from retrellis.workflow.status import PendingJob, describe_status, describe_up_to_date
 
 _CLUSTER_PROFILES = ("slurm", "ssh")
@@ -162,7 +163,7 @@ class Launch:
         serving: AbstractContextManager[dict[str, str]] = nullcontext({})
         if plan and self.profile is None and "--dry-run" not in arguments:
             # Started now, it does its imports while Snakemake does its own.
-            serving = fork_server([] if "check" in arguments else plan.scorer_modules)
+            serving = fork_server([] if "check" in arguments else scorers_to_run(plan))
         with (
             serving as served,
             partial_file(layout.work) as file,

@@ -42,7 +42,7 @@ from retrellis.workflow.lock import follow_launcher, follow_run, hold_lock
 from retrellis.workflow.plan import Plan, open_file_cache
 from retrellis.workflow.provenance import provenance_notes
 from retrellis.workflow.resources import Resources
-from retrellis.workflow.sharing import iterations_to_take, take_iteration
+from retrellis.workflow.sharing import iterations_to_take, scorers_to_run, take_iteration
 from retrellis.workflow.stamps import make_stamps
 from retrellis.workflow.submission import EXECUTABLE, arrange_jobs, quote_executable
 
@@ -250,7 +250,7 @@ class Experiment:
             if self._workflow.non_local_exec or self._deployments:
                 os.environ.pop(CLIENT, None)
             else:
-                announce_server(self.plan.scorer_modules)
+                announce_server(scorers_to_run(self.plan))
             sweep_leftovers(self.plan)
             append_to_log(layout, f"Started {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}")
             for note in notes:

@@ -20,14 +20,19 @@ Illustrate = Callable[[Picture, Utterance, AudioReader], Picture]
 
 
 class PictureCache:
-    """Illustrates pictures, but takes from a file those that the last report had."""
+    """Illustrates pictures, but takes from a file those that the last report had.
+
+    An experiment's first report takes them from the latest of another in its basedir.
+    """
 
     def __init__(self, path: Path, illustrate: Illustrate) -> None:
         self._path, self._illustrate = path, illustrate
         self._used: dict[str, Picture] = {}
         self._stored = None
         with suppress(OSError, FormatError):
-            self._stored = BlockArchive(path)
+            others = path.parents[1].glob(f"*/{path.name}")
+            latest = max(others, key=lambda other: other.stat().st_mtime, default=path)
+            self._stored = BlockArchive(path if path.exists() else latest)
 
     def illustrate(self, picture: Picture, utterance: Utterance, reader: AudioReader) -> Picture:
         if not isinstance(span := utterance.source, AudioSpan):

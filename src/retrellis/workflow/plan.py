@@ -29,7 +29,6 @@ from retrellis.decode.settings import CORPUS_SET
 from retrellis.export.publish import check_exports
 from retrellis.files import digest_value, legacy_encoding, read_tokens, write_text
 from retrellis.formats.block_archive import BlockArchive, write_block_archive
-from retrellis.models.registry import MODEL_TYPES
 from retrellis.ownership import InputFiles
 from retrellis.settings import Stage
 from retrellis.training.share import share_frames
@@ -134,12 +133,6 @@ class Plan(BaseModel):
     def fixed_settings(self) -> dict[str, Any]:
         """Give the settings that a kept model cannot follow."""
         return fixed_settings(self.config, self.corpus.digests | self.digests)
-
-    @property
-    def scorer_modules(self) -> list[str]:
-        """Name the modules that the schedule's models need, or that its last does if it is kept."""
-        steps = self.config.schedule[-1:] if self.kept else self.config.schedule
-        return [MODEL_TYPES[member.model].module for step in steps for member in step.members()]
 
     def input_files(self) -> InputFiles:
         """Gather all that the experiment reads, and must therefore never replace."""

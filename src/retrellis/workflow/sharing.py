@@ -7,11 +7,12 @@ from pathlib import Path
 from retrellis.align.labelling import read_summary
 from retrellis.export.names import SUMMARY, Writer
 from retrellis.export.summary import describe_iteration
+from retrellis.models.registry import MODEL_TYPES
 from retrellis.ownership import recording
 from retrellis.training.settings import START_ITERATION, Iteration
 from retrellis.workflow.job import report
 from retrellis.workflow.plan import Plan
-from retrellis.workflow.stamps import iteration_keys
+from retrellis.workflow.stamps import iteration_keys, make_stamps
 
 
 def iterations_to_take(
@@ -39,6 +40,18 @@ def iterations_to_take(
         if mark.exists() or not is_current:
             taken[iteration] = mark
     return taken
+
+
+def scorers_to_run(plan: Plan) -> list[str]:
+    """Name the modules of the schedule's models that a run is likely to train or align with."""
+    schedule = plan.config.schedule
+    if plan.kept:
+        steps = [] if make_stamps(plan)["export"].exists() else list(schedule[-1:])
+    else:
+        keys, store = iteration_keys(plan), plan.layout.iteration_store
+        majors = {iteration.major for iteration, key in keys.items() if not store.has(key)}
+        steps = [step for major, step in enumerate(schedule, 1) if major in majors]
+    return [MODEL_TYPES[member.model].module for step in steps for member in step.members()]
 
 
 def _are_newer(files: list[Path], stamp: Path) -> bool:
