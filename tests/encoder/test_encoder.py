@@ -190,6 +190,16 @@ def test_a_copy_in_a_folder_stands_in_for_the_hub_and_other_weights_do_not(model
         retrellis.load(model_file, encoder=copy)
 
 
+def test_a_downloaded_encoder_is_found_without_the_hub(model_file, monkeypatch):
+    def unreachable(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
+    assert (locate_encoder(read_model_config(model_file).encoder) / "config.json").exists()
+    with pytest.raises(RetrellisError, match="Hub did not give it: no route"):
+        find_encoder(WHISPER)
+
+
 def test_adapting_to_a_little_speech_keeps_the_saved_scorer(model_file, tmp_path):
     corpus = copy_corpus(tmp_path / "corpus", IDS[1:4:2])
     adapted = in_process.run_whatever_health(

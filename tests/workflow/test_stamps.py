@@ -59,6 +59,7 @@ def changed_stamps(plan, **changes):
 def other_value(key, config, folder, trained):
     chosen = {
         "corrections_from": 1,
+        "encoder": "openai/whisper-tiny",
         "encoding": "cp1252",
         "preproc": config.preproc.model_copy(update={"window": 0.03}),
         "schedule": (replace(config.schedule[0], weight=0.2), config.schedule[1]),

@@ -60,8 +60,8 @@ class EncoderNetwork:
             return_tensors="pt",
         ).input_features.to(self._device, self._dtype)
         model = self._model
-        hidden: Tensor = gelu(model.conv2(gelu(model.conv1(spectrum)))).transpose(1, 2)
-        hidden = hidden + model.embed_positions.weight[: hidden.shape[1]]
+        convolved = gelu(model.conv2(gelu(model.conv1(spectrum)))).transpose(1, 2)
+        hidden: Tensor = convolved + model.embed_positions.weight[: convolved.shape[1]]
         for layer in model.layers:
             hidden = layer(hidden, None)
         return hidden

@@ -92,9 +92,9 @@ def locate_encoder(source: EncoderSource) -> Path:
     """Return the folder with exactly this encoder's files, which are downloaded if need be."""
     _require_extra()
     if source.revision is not None:
-        return _download(source.name, source.revision)
+        return _cached(source) or _download(source.name, source.revision)
     folder = Path(source.name)
-    if not folder.is_dir() or _digest_files(source.name, folder, digest_file) != source.digest:
+    if not _holds(folder, source):
         problem = "the model's encoder is no longer in this folder"
         raise RetrellisError(f"{folder}: {problem}; give its new place as `encoder`")
     return folder
@@ -103,6 +103,23 @@ def locate_encoder(source: EncoderSource) -> Path:
 def _require_extra() -> None:
     if find_spec("transformers") is None:
         raise RetrellisError("an encoder needs transformers: pip install 'retrellis[encoder]'")
+
+
+def _holds(folder: Path, source: EncoderSource) -> bool:
+    try:
+        return _digest_files(source.name, folder, digest_file) == source.digest
+    except (OSError, RetrellisError):
+        return False
+
+
+def _cached(source: EncoderSource) -> Path | None:
+    """Find a revision in the Hub's cache without the network, which a cluster's node may lack."""
+    from huggingface_hub import try_to_load_from_cache  # late: it comes with the extra
+
+    config = try_to_load_from_cache(source.name, _CONFIG, revision=source.revision)
+    if isinstance(config, str) and _holds(Path(config).parent, source):
+        return Path(config).parent
+    return None
 
 
 def _download(name: str, revision: str | None) -> Path:
