@@ -4,7 +4,6 @@ channels:
 dependencies:
   - python >=3.11,<3.14
   - anyascii >=0.3
-  - av >=18.1
   - babel >=2.14
   - charset-normalizer >=3.3
   - filelock >=3.30
@@ -24,6 +23,7 @@ dependencies:
   - tabulate >=0.9
   - threadpoolctl >=3.5
   - pip:
+      - av>=18.1
       - epitran>=1.35,<2
       - gruut-lang-en==2.0.1
       - gruut-lang-fr==2.0.2
