@@ -56,6 +56,7 @@ def main(job: Job) -> None:
         model_digest=kept.digest,
     )
     texts = BlockTexts(job.plan, results.dataset, keys)
+    realignment.snapshot.close()  # it is about to be replaced
     publish_results(
         job,
         results,

@@ -3,6 +3,7 @@
 These run there for real. On Linux they use stand-ins, unless pytest's --basetemp ignores case.
 """
 
+import errno
 import json
 import multiprocessing
 import ntpath
@@ -18,6 +19,8 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 
+import in_process
+import psutil
 import pytest
 from support import CORPUS, IDS, LEXICON, copy_corpus, text_of
 
@@ -222,3 +225,33 @@ def test_the_commands_for_cmd_exe_stamp_a_stage_and_give_a_script_its_job(tmp_pa
     assert re.fullmatch(r"[\w=-]+", job.packed)
     printed = subprocess.check_output([*start, "job", script, "a.log", job.packed], text=True)
     assert printed == f"a.log {job}\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists open files reliably")
+def test_no_job_replaces_or_removes_a_file_that_it_has_open(tmp_path, monkeypatch, trained):
+    """Windows refuses that. What earlier jobs left open would have ended with their processes."""
+    process, inherited = psutil.Process(), set()
+
+    def refusing(operation):
+        def refuse_if_open(*paths, **options):
+            held = {file.path for file in set(process.open_files()) - inherited}
+            if held & {str(Path(path).resolve()) for path in paths}:
+                raise PermissionError(errno.EACCES, "It is open", str(paths[-1]))
+            return operation(*paths, **options)
+
+        return refuse_if_open
+
+    def execute(script, job, execute=in_process.execute):
+        inherited.clear()
+        inherited.update(process.open_files())
+        with monkeypatch.context() as patch:
+            for name in ("replace", "unlink"):
+                patch.setattr(Path, name, refusing(getattr(Path, name)))
+            execute(script, job)
+
+    monkeypatch.setattr(in_process, "execute", execute)
+    settings = {"model": trained / "model.safetensors", "schedule": [], "basedir": tmp_path / "out"}
+    for count, keeps in ((2, False), (3, True), (4, False)):
+        corpus = copy_corpus(tmp_path / "corpus", IDS[:count])
+        results = in_process.run(corpus=corpus, keep_model=keeps, **settings)
+        assert len(list(results.rglob("*.TextGrid"))) == count

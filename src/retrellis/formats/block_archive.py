@@ -49,6 +49,10 @@ class BlockArchive:
         self.header: dict[str, Any] = json.loads(self.read(_HEADER))
         refuse_newer(path, self.header.pop("version"), VERSION)
 
+    def close(self) -> None:
+        """Let go of the file, which Windows cannot replace until then."""
+        self._zip.close()
+
     def names(self) -> list[str]:
         return [name for name in self._zip.namelist() if name != _HEADER]
 

@@ -50,6 +50,8 @@ class PictureCache:
 
     def save(self) -> None:
         """Replace the file's pictures by those that were asked for."""
+        if self._stored is not None:
+            self._stored.close()
         with write_block_archive(self._path) as archive:
             for key, picture in self._used.items():
                 assert picture.image is not None

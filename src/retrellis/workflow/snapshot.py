@@ -96,8 +96,8 @@ class Snapshot:
         self.trained: Entries | None = None
         self.fmllr: bytes | None = None  # as in a file of fMLLR matrices
         self._read_block = lru_cache(_OPEN_BLOCKS)(self._unpack)
-        if path is not None:
-            self.archive = BlockArchive(path)
+        self.archive = None if path is None else BlockArchive(path)
+        if self.archive is not None:
             entries, trained = json.loads(self.archive.read("utterances"))
             self.entries = as_entries(entries)
             self.trained = None if trained is None else as_entries(trained)
@@ -106,7 +106,12 @@ class Snapshot:
     def alignment(self, id: str) -> StateAlignment:
         return self._read_block(self.entries[id].block)[id]
 
+    def close(self) -> None:
+        if self.archive is not None:
+            self.archive.close()
+
     def _unpack(self, block: str) -> dict[str, StateAlignment]:
+        assert self.archive is not None
         return unpack_alignments(self.archive.read(block))
 
 
