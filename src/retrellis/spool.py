@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 _Record = TypeVar("_Record")
-_BYTES_IN_MEMORY = 2**25
+_BYTES_IN_MEMORY = 2**22
 
 
 class Spool(Mapping[Any, _Record]):
