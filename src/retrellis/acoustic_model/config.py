@@ -14,6 +14,7 @@ from retrellis.hmm.context_dependency import ContextDependency
 from retrellis.inference.batcher import EncodedInput, Ivectors, ModelInput
 from retrellis.lexicon.lexicon import GARBAGE
 from retrellis.lexicon.phonological_rules import Phonology
+from retrellis.phonetics.manners import PhoneSounds
 from retrellis.timebase import Clock
 
 SKIP_WEIGHT = -2.0  # the log weight of skipping a state
@@ -62,6 +63,10 @@ class ModelConfig(BaseModel):
     def phone_ids(self) -> dict[str, int]:
         """Each phone's number. Where the phoneset lacks garbage, it comes after the last phone."""
         return {GARBAGE: len(self.phoneset)} | {name: n for n, name in enumerate(self.phoneset)}
+
+    @cached_property
+    def sounds(self) -> PhoneSounds:
+        return PhoneSounds.read(self.phoneset, self.silence)
 
     @property
     def garbage(self) -> int:

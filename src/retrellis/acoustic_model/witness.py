@@ -26,7 +26,7 @@ from retrellis.corpus.blocks import id_hash
 from retrellis.features.deltas import DELTA_CONTEXT, add_deltas
 from retrellis.hmm.phone_graph import NO_WORD
 from retrellis.hmm.state_alignment import StateAlignment
-from retrellis.models.base_network import BaseNetwork
+from retrellis.models.base_network import STRIDE, BaseNetwork
 from retrellis.models.protocol import NO_TARGET, Arrays
 
 FOLDS = 8
@@ -194,9 +194,16 @@ def model_scorer(scores: Callable[[range], Iterable[Matrix]], pdf_map: PdfMap) -
 def base_scorer(network: BaseNetwork, features: Matrix, config: ModelConfig) -> StepScores:
     """Score steps with the base model's network, the outside witness that never heard them."""
     layout = WitnessLayout.of(config)
+    assert layout.pool == STRIDE, "the base model has the default front end"
 
     def score(steps: Integers) -> Matrix:
-        logits = network.logits(features, steps * layout.pool + layout.pool // 2)
+        runs = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)
+        firsts = [int(run[0]) * layout.pool + layout.pool // 2 for run in runs]
+        parts = [
+            network.logits(features[None], at, len(run))
+            for at, run in zip(firsts, runs, strict=True)
+        ]
+        logits = np.concatenate(parts, axis=1)
         return np.asarray(logits.reshape(len(steps), layout.num_pdfs, -1).max(axis=2))
 
     return score

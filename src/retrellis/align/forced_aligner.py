@@ -22,6 +22,7 @@ from retrellis.align.filler import (
     sounds_like_speech,
     with_fillers,
 )
+from retrellis.align.landmarks import find_glottal_onsets, place_at_landmarks
 from retrellis.align.loose_text import LooseText, match_text
 from retrellis.align.refine import refine_boundaries
 from retrellis.align.request import AlignRequest, AlignResult, PinnedSpan
@@ -35,6 +36,7 @@ from retrellis.hmm.loose_search import SENTENCE_GAP_COST
 from retrellis.hmm.phone_graph import NO_WORD, PhoneGraph, shortest_path
 from retrellis.hmm.state_alignment import StateAlignment, enforce_min_duration, spread_states
 from retrellis.hmm.viterbi import viterbi
+from retrellis.phonetics.manners import Manner
 
 _Scores = Callable[[range], Iterable[Matrix]]  # each call streams the scores of these frames
 _Adjustment = Callable[[Iterable[Matrix]], Iterable[Matrix]]  # of such a stream
@@ -201,6 +203,8 @@ class _UtteranceAligner:
             path = self._try_filler(graph, frames, *self._search(graph, frames))
         else:
             path = self._search_loosely(graph, frames, text)
+        if self._uses_landmarks and self._config.phonology is None:  # else the user placed pauses
+            path = self._join_glottal_onsets(path)
         boundaries = enforce_min_duration(self._refine(path), frames, self._clock)
         return path._replace(boundaries=boundaries.astype(np.float64))
 
@@ -265,6 +269,27 @@ class _UtteranceAligner:
         """Turn seconds times nats a frame into the scale of the model's scores."""
         return cost * self._model.acoustic_scale / float(self._clock.frames_to_seconds(1))
 
+    @property
+    def _uses_landmarks(self) -> bool:
+        """Whether phonetic rules apply. They need the audio, and give way to a user's labels."""
+        detail, strength = self._request.detail, self._model.steps[0].refinement
+        return bool(strength and detail and detail.is_log_energy and not self._request.label_prior)
+
+    def _join_glottal_onsets(self, path: _PhonePath) -> _PhonePath:
+        """Give a glottal closure to the stop before it, or else to the vowel that it begins."""
+        manners = self._config.sounds.manners_of(path.phones)
+        pauses = find_glottal_onsets(path.boundaries / self._clock.sample_rate, manners)
+        pauses = pauses[path.words[pauses] == NO_WORD]
+        if not len(pauses):
+            return path
+        return path._replace(
+            phones=np.delete(path.phones, pauses),
+            words=np.delete(path.words, pauses),
+            boundaries=np.delete(path.boundaries, pauses + (manners[pauses - 1] != Manner.STOP)),
+            durations=np.delete(path.durations, pauses, axis=0),
+            confidence=np.delete(path.confidence, pauses),
+        )
+
     def _refine(self, path: _PhonePath) -> Doubles:
         """Apply the duration prior, refinement and the boundary model. Boundaries may cross."""
         model, request, boundaries = self._model, self._request, path.boundaries.copy()
@@ -276,6 +301,10 @@ class _UtteranceAligner:
             expected = model.duration_model.expected(path.phones, path.words, is_whole=is_whole)
             boundaries = apply_duration_prior(boundaries, expected, detail, strength)
         boundaries = refine_boundaries(boundaries, detail, strength)
+        if self._uses_landmarks:
+            manners, phones = self._config.sounds.manners_of(path.phones), path.phones
+            placed = place_at_landmarks(boundaries, model.tree.base_of(phones), manners, detail)
+            boundaries += strength * (placed - boundaries)
         if model.boundary_model is not None:
             phones = model.tree.base_of(path.phones)
             boundaries[1:-1] = model.boundary_model.apply(boundaries[1:-1], phones, detail)

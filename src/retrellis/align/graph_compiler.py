@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from retrellis.acoustic_model.config import ModelConfig
+from retrellis.align.connected_speech import ConnectedSpeech
 from retrellis.arrays import Integers
 from retrellis.hmm.phone_graph import NO_WORD, START, PhoneGraph, Variant, slot_graph, substitute
 from retrellis.hmm.triphones import split_by_context
@@ -42,6 +43,10 @@ class GraphCompiler:
         silence = self.config.silence_phone
         assert silence is not None, "a model with words has a phone for silence"
         return self.config.phonology or Phonology.optional_silence(silence)
+
+    @cached_property
+    def connected_speech(self) -> ConnectedSpeech:
+        return ConnectedSpeech(self.config, self.pron_probs.variation)
 
     def with_g2p(self, words: Iterable[str]) -> Self:
         """Pronounce the words that the lexicon lacks: by its language, and by G2P if allowed."""
@@ -92,7 +97,8 @@ class GraphCompiler:
         else:
             graph = slot_graph((at, self._numbered(slot)) for at, slot in slots)
         is_pause = np.isin(graph.words, list(optional)) & (graph.phones == self.config.silence)
-        return replace(graph, words=np.where(is_pause, NO_WORD, graph.words))
+        graph = replace(graph, words=np.where(is_pause, NO_WORD, graph.words))
+        return self.connected_speech.apply(graph) if self.varies else graph
 
     def _pronunciations(self, word: str, *, any_case: bool = False) -> Choices:
         key = lookup_key(word)

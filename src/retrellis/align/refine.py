@@ -11,9 +11,9 @@ from retrellis.features.frontend import LOUDNESS_POWER, DetailFeatures
 from retrellis.hmm.kernel import kernel
 
 # Seconds. The two estimates weigh nearby times under a Gaussian around the aligned boundary.
-_CHANGE_DEVIATION = 0.008
+_CHANGE_DEVIATION = 0.012
 _CHANGE_SPAN = 0.015  # the stretches compared, before and after
-_SPLIT_DEVIATION = 0.012
+_SPLIT_DEVIATION = 0.01
 _SPLIT_REACH = 0.05
 
 

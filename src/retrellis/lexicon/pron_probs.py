@@ -13,6 +13,7 @@ class PronunciationProbs(BaseModel):
     pronunciations: dict[str, list[tuple[tuple[str, ...], float]]] = {}  # the commonest has 1
     pauses: dict[str, float] = {}  # the odds of a pause after the word
     pause: float | None = None  # the odds of a pause after any other word
+    variation: dict[str, float] = {}  # the rate of each process in `align/connected_speech.py`
 
     def over(self, older: "PronunciationProbs") -> "PronunciationProbs":
         """Fill in from `older` the words that these probabilities lack."""
@@ -20,6 +21,7 @@ class PronunciationProbs(BaseModel):
             pronunciations=older.pronunciations | self.pronunciations,
             pauses=older.pauses | self.pauses,
             pause=self.pause or older.pause,
+            variation=older.variation | self.variation,
         )
 
     def after_change(self, old: Entries, new: Entries) -> Self:

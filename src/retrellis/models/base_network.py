@@ -12,15 +12,17 @@ from retrellis.inference.batcher import Batch
 from retrellis.models.config import Step
 from retrellis.models.protocol import Arrays, Runtime, TrainingSet, log_posteriors_from_ratios
 
-_STRIDE = 3  # frames
+STRIDE = 3  # frames to a step; the network scores steps, and the frames between are interpolated
 
 
 @dataclass(frozen=True, eq=False)
 class BaseNetwork:
-    """Layers of rectified units on spliced frames. The last layer gives log likelihood ratios."""
+    """A residual TDNN of rectified units. Its last layer gives log likelihood ratios."""
 
-    offsets: Integers  # the frames that the first layer takes, in rising order
-    weights: Sequence[Matrix]  # for each layer, (inputs, outputs)
+    offsets: Integers  # the frames that the first layer splices, in rising order
+    # For each layer, how many steps it looks to each side. A layer that does so is residual.
+    dilations: Integers
+    weights: Sequence[Matrix]  # for each layer, (inputs, outputs); a residual one splices 3 steps
     biases: Sequence[Matrix]
     log_priors: Matrix  # (pdfs,)
 
@@ -30,7 +32,8 @@ class BaseNetwork:
 
     @property
     def context(self) -> tuple[int, int]:
-        return -int(self.offsets[0]), int(self.offsets[-1])
+        reach = STRIDE * int(self.dilations.sum())
+        return reach - int(self.offsets[0]), reach + int(self.offsets[-1]) + STRIDE - 1
 
     def with_pdfs(self, mixing: Matrix, log_priors: Matrix) -> Self:
         """Return the network with new pdfs; each column of `mixing` weights the old ones."""
@@ -38,32 +41,39 @@ class BaseNetwork:
         biases = [*self.biases[:-1], self.biases[-1] @ mixing]
         return replace(self, weights=weights, biases=biases, log_priors=log_priors)
 
-    def logits(self, features: Matrix, frames: Integers) -> Matrix:
-        """Score some frames of (..., frames, width), but for a constant in each frame."""
-        spliced = np.take(features, frames[:, None] + self.offsets, axis=-2, mode="clip")
-        hidden = spliced.reshape(-1, len(self.weights[0]))
-        for number, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            if number:
-                np.maximum(hidden, 0, out=hidden)
-            hidden = hidden @ weights
-            hidden += bias
-        return hidden.reshape(*spliced.shape[:-2], len(self.log_priors))
+    def logits(self, features: Matrix, first: int, count: int) -> Matrix:
+        """Score `count` steps of (chunks, frames, width), but for a constant in each step."""
+        reach = int(self.dilations.sum())
+        frames = first + STRIDE * np.arange(-reach, count + reach)
+        hidden = np.take(features, frames[:, None] + self.offsets, axis=1, mode="clip")
+        hidden = hidden.reshape(len(features), len(frames), -1)
+        for weights, bias, gap in zip(self.weights, self.biases, self.dilations, strict=True):
+            inputs = hidden
+            if gap:
+                taps = [hidden[:, : -2 * gap], hidden[:, gap:-gap], hidden[:, 2 * gap :]]
+                inputs = np.concatenate(taps, axis=2)
+            sums = (inputs.reshape(-1, len(weights)) @ weights).reshape(*inputs.shape[:2], -1)
+            sums += bias
+            if weights is not self.weights[-1]:
+                np.maximum(sums, 0, out=sums)
+            if gap:
+                sums += hidden[:, gap:-gap]
+            hidden = sums
+        return hidden
 
     def log_posteriors(self, batch: Batch) -> Matrix:
-        logits = self.logits(batch.features, np.array(batch.outputs))
-        return log_posteriors_from_ratios(logits, self.log_priors)
+        return log_posteriors_from_ratios(self.score(batch), self.log_priors)
 
     def score(self, batch: Batch) -> Matrix:
-        """Score every few frames, and interpolate. That costs no accuracy, as it sees 300 ms."""
-        frames = np.array(batch.outputs)
-        knots = np.union1d(frames[:: max(_STRIDE // batch.outputs.step, 1)], frames[-1:])
-        logits = self.logits(batch.features, knots)
-        scores = log_posteriors_from_ratios(logits, self.log_priors) - self.log_priors
-        scores[..., ~self.weights[-1].any(axis=0)] = 0  # it has no view of a phone without a sound
-        places = np.interp(frames, knots, np.arange(len(knots)))
-        shares = (places % 1).astype(np.float32)[:, None]
-        before, after = scores[:, places.astype(int)], scores[:, np.ceil(places).astype(int)]
-        return np.asarray(before + shares * (after - before))
+        places = (np.array(batch.outputs) - batch.outputs.start) / STRIDE
+        earlier, later = places.astype(np.int64), np.ceil(places).astype(np.int64)
+        logits = self.logits(batch.features, batch.outputs.start, later[-1] + 1)
+        steps = log_posteriors_from_ratios(logits, self.log_priors) - self.log_priors
+        steps[..., ~self.weights[-1].any(axis=0)] = 0  # it has no view of a phone without a sound
+        scores = np.take(np.diff(steps, axis=1, append=steps[:, -1:]), earlier, axis=1)
+        scores *= (places - earlier).astype(np.float32)[:, None]
+        scores += np.take(steps, earlier, axis=1)
+        return scores
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
@@ -75,7 +85,13 @@ class BaseNetwork:
         layers = range(sum(name.startswith("weights") for name in arrays))
         weights = [arrays[f"weights{layer}"].astype(np.float32) for layer in layers]
         biases = [arrays[f"biases{layer}"] for layer in layers]
-        return cls(arrays["offsets"], weights, biases, arrays["log_priors"])
+        return cls(
+            arrays["offsets"],
+            arrays.get("dilations", np.zeros(len(layers), int)),
+            weights,
+            biases,
+            arrays["log_priors"],
+        )
 
     def arrays(self) -> Arrays:
         """Return the arrays to store, with the hidden weights in float16."""
@@ -83,6 +99,7 @@ class BaseNetwork:
         weights.append(self.weights[-1])
         return {
             "offsets": self.offsets,
+            "dilations": self.dilations,
             "log_priors": self.log_priors,
             **{f"weights{layer}": array for layer, array in enumerate(weights)},
             **{f"biases{layer}": array for layer, array in enumerate(self.biases)},

@@ -1,4 +1,4 @@
-"""Comparing labels, and telling manner and stress from a phone's name. Training uses neither."""
+"""Comparing labels, and telling manner and stress from a phone's name."""
 
 import re
 import unicodedata
@@ -76,10 +76,10 @@ def find_manners(phones: Collection[str]) -> dict[str, str]:
     is_spelt = alphabet in (Alphabet.LETTERS, Alphabet.PINYIN)
     manners = dict.fromkeys(phones, OTHER)
     for phone in speech:
-        manners[phone] = _manner(phone)
+        manners[phone] = manner_of(phone)
         if is_spelt or (manners[phone] == OTHER and not phone.isascii()):
             sounds = read_phone(phone, alphabet if is_spelt else Alphabet.LETTERS)
-            manners[phone] = _manner("".join(sounds[0])) if sounds else OTHER
+            manners[phone] = manner_of("".join(sounds[0])) if sounds else OTHER
             if alphabet is Alphabet.PINYIN and phone[0] in "iuvü":  # a final may begin with a glide
                 manners[phone] = "vowel"
     return manners
@@ -132,10 +132,11 @@ def _letters(phone: str) -> list[str]:
 def _arpabet_manner(name: str) -> str:
     if name in _ARPABET_STOPS:
         return "stop"
-    return _manner(arpabet.SOUNDS[name]) if name in arpabet.SOUNDS else OTHER
+    return manner_of(arpabet.SOUNDS[name]) if name in arpabet.SOUNDS else OTHER
 
 
-def _manner(phone: str) -> str:
+def manner_of(phone: str) -> str:
+    """Name the manner of a phone in IPA or X-SAMPA."""
     letters = _letters(phone)
     manners = [_OF_LETTER.get(one) or _OF_LETTER.get(one[0], OTHER) for one in letters]
     if manners[:2] == ["stop", "fricative"] and letters[1] != "h":

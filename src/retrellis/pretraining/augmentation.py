@@ -31,13 +31,13 @@ def augment(
     size = (len(sound) + rate + _FFT_STEP) // _FFT_STEP * _FFT_STEP
     hertz = np.linspace(0, rate / 2, size // 2 + 1)
     spectrum = np.fft.rfft(sound, size)
-    if random.random() < 0.3:
+    if random.random() < 0.35:
         spectrum *= np.fft.rfft(_room_response(rate, random), size)
     spectrum *= _microphone(hertz, random)
     sound = np.fft.irfft(spectrum)[: len(sound)].astype(np.float32)
     if random.random() < 0.65:
         noise = _noise(size, rate, other, random)[: len(sound)]
-        decibels = random.uniform(3, 35)
+        decibels = random.uniform(0, 35)
         sound += noise * np.float32(_level(sound) / _level(noise) * 10 ** (-decibels / 20))
     sound /= np.abs(sound).max()
     if random.random() < 0.1:  # a tape or an amplifier that saturates

@@ -21,7 +21,7 @@ from retrellis.pretraining.labels import SILENCE, LabelledCorpus
 
 FRONTEND = FrontEnd()
 STATES_PER_PHONE = 4
-MARGIN = 32  # frames without a target around each utterance; the network sees no further
+MARGIN = 40  # frames without a target around each utterance, so that the network sees no other
 _CLEAN_SHARE = 0.2  # of the copies
 _SHORTEST_CMVN = 120  # frames; a user may bring one word
 

@@ -6,15 +6,15 @@ language, with their priors added, so that the logits are likelihood ratios for 
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from retrellis.arrays import Doubles, Matrix
-from retrellis.models.base_network import BaseNetwork
+from retrellis.arrays import Doubles, Integers, Matrix
+from retrellis.models.base_network import STRIDE, BaseNetwork
 from retrellis.models.device import choose_device
 from retrellis.models.protocol import NO_TARGET, Runtime, log_priors_from_counts
 from retrellis.phonetics.alphabets import read_ipa
@@ -23,10 +23,11 @@ from retrellis.pretraining.examples import STATES_PER_PHONE
 from retrellis.pretraining.labels import SILENCE
 from retrellis.pretraining.recipe import NetworkRecipe
 
-_OFFSETS = (-30, -22, -16, -12, -9, -6, -4, -2, -1, 0, 1, 2, 4, 6, 9, 12, 16, 22, 30)
+_OFFSETS = np.arange(-4, 5)  # the frames that the first layer splices
+_CHUNK_STEPS = 40  # that have a target, in each example
 _FOREIGN_SHARE = 0.02  # of a language's prior, for the phones of all the others
 _BALANCE = 0.6  # a corpus is drawn in proportion to its frames to this power
-_PAUSE_SHARE = 0.4  # of the frames in pauses, of which there are many, that are learnt from
+_PAUSE_WEIGHT = 0.4  # of a frame in a pause, of which there are many
 _WARM_UP = 0.03  # of the updates
 
 
@@ -54,6 +55,28 @@ def _describe(phone: str) -> Doubles:
     return np.asarray(0.3 * np.pad(np.sign(rows), ((0, 0), (0, 1)), constant_values=1))
 
 
+class _Trunk(nn.Module):
+    """The layers of `BaseNetwork` below its last, as PyTorch trains them."""
+
+    def __init__(self, width: int, options: NetworkRecipe) -> None:
+        super().__init__()
+        hidden, self.dilations = options.hidden, (0, *options.dilations, 0)
+        self.layers = nn.ModuleList([nn.Linear(len(_OFFSETS) * width, hidden)])
+        self.layers += [nn.Linear(3 * hidden, hidden) for _ in options.dilations]
+        self.layers += [nn.Linear(hidden, options.bottleneck)]
+        self._dropout = options.dropout
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        for layer, gap in zip(self.layers, self.dilations, strict=True):
+            if gap:
+                taps = [hidden[:, : -2 * gap], hidden[:, gap:-gap], hidden[:, 2 * gap :]]
+                change = layer(torch.cat(taps, dim=2)).relu()
+                hidden = taps[1] + nn.functional.dropout(change, self._dropout)
+            else:
+                hidden = layer(hidden).relu()
+        return hidden
+
+
 def train_base_network(
     frames: NDArray[np.float16],
     targets: Sequence[NDArray[np.int16]],
@@ -64,70 +87,78 @@ def train_base_network(
     """Train on frames that lie end to end. `targets` has each corpus's pdfs, in the same order."""
     torch.manual_seed(options.seed)
     torch.set_num_threads(threads)
-    random = np.random.default_rng(options.seed)
     device, is_fast = choose_device(Runtime(options.device))
-    anchors, corpora, log_priors = _choose_frames(targets, phones, options, random)
-    widths = [len(_OFFSETS) * frames.shape[1], *options.layers]
-    layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise(widths)).to(device)
-    outputs = _SharedOutputs(phones, widths[-1]).to(device)
-    optimiser = torch.optim.AdamW(
-        [*layers.parameters(), *outputs.parameters()], weight_decay=0.05, fused=True
-    )
-    dtype = torch.bfloat16 if is_fast else torch.float32
-    inputs, priors = torch.from_numpy(frames).to(device), torch.from_numpy(log_priors).to(device)
-    pdfs, offsets = torch.from_numpy(np.concatenate(targets)).to(device), torch.tensor(_OFFSETS)
-    for update, (batch, sources) in enumerate(zip(anchors, corpora, strict=True)):
+    pdf_weights = np.where(np.array(phones) == SILENCE, _PAUSE_WEIGHT, 1).repeat(STATES_PER_PHONE)
+    plan = _plan_batches(targets, pdf_weights, options)
+    trunk = _Trunk(frames.shape[1], options).to(device)
+    outputs = _SharedOutputs(phones, options.bottleneck).to(device)
+    parameters = [*trunk.parameters(), *outputs.parameters()]
+    optimiser = torch.optim.AdamW(parameters, weight_decay=options.weight_decay, fused=True)
+
+    def tensor(array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(device)
+
+    inputs, pdfs = tensor(frames), tensor(np.concatenate(targets))
+    starts, corpora, log_priors = map(tensor, plan)
+    loss_weights, reach = tensor(pdf_weights.astype(np.float32)), sum(options.dilations)
+    steps = STRIDE * np.arange(-reach, _CHUNK_STEPS + reach)
+    spliced, wanted = tensor(steps[:, None] + _OFFSETS), tensor(STRIDE * np.arange(_CHUNK_STEPS))
+    for update in range(options.updates):
         done = (update + 1) / options.updates
         optimiser.param_groups[0]["lr"] = options.learning_rate * min(done / _WARM_UP, 1 - done)
-        rows = torch.from_numpy(batch).long()
-        hidden = inputs.index_select(0, (rows[:, None] + offsets).flatten().to(device))
-        hidden = hidden.view(len(rows), -1).to(dtype)
+        rows = (starts[update, :, None, None] + spliced).clamp_(0, len(inputs) - 1)
+        chunks = inputs[rows].flatten(2).to(torch.bfloat16 if is_fast else torch.float32)
         weights = outputs()
         with torch.autocast(device.type, torch.bfloat16, is_fast):
-            for layer in layers:
-                hidden = layer(hidden).relu_()
-            logits = nn.functional.linear(hidden, weights[:, :-1], weights[:, -1])
-        logits = logits.float() + priors[torch.from_numpy(sources).long()]
+            logits = nn.functional.linear(trunk(chunks), weights[:, :-1], weights[:, -1])
+        logits = logits.float() + log_priors[corpora[update], None]
+        labels = pdfs[(starts[update, :, None] + wanted).clamp_(max=len(pdfs) - 1)].long()
+        loss = nn.functional.cross_entropy(
+            logits.flatten(0, 1),
+            labels.flatten(),
+            loss_weights,
+            ignore_index=NO_TARGET,
+            reduction="sum",
+        )
         optimiser.zero_grad()
-        nn.functional.cross_entropy(logits, pdfs[rows].long()).backward()
+        (loss / labels.numel()).backward()
         optimiser.step()
 
-    def array(tensor: Tensor) -> Matrix:
-        return tensor.detach().float().cpu().contiguous().numpy()
+    def array(values: Tensor) -> Matrix:
+        return values.detach().float().cpu().contiguous().numpy()
 
+    layers = list(trunk.layers)
     return BaseNetwork(
-        np.array(_OFFSETS),
+        _OFFSETS,
+        np.array([*trunk.dilations, 0]),
         [
             *(array(layer.get_parameter("weight").T.half()) for layer in layers),
             array(outputs()[:, :-1].T),
         ],
         [*(array(layer.get_parameter("bias")) for layer in layers), array(outputs()[:, -1])],
-        log_priors_from_counts(np.exp(log_priors).sum(axis=0) * 1e6),
+        log_priors_from_counts(np.exp(plan.log_priors).sum(axis=0) * 1e6),
     )
 
 
-def _choose_frames(
-    targets: Sequence[NDArray[np.int16]],
-    phones: Sequence[str],
-    options: NetworkRecipe,
-    random: np.random.Generator,
-) -> tuple[NDArray[np.int32], NDArray[np.int16], Matrix]:
-    """Draw every batch's frames. Returns them, their corpora, and each corpus's log priors."""
-    usable, counts, start = [], [], 0
-    for pdfs in targets:
-        is_pause = pdfs // STATES_PER_PHONE == phones.index(SILENCE)
-        is_used = (pdfs != NO_TARGET) & (~is_pause | (random.random(len(pdfs)) < _PAUSE_SHARE))
-        usable.append((start + np.flatnonzero(is_used)).astype(np.int32))
-        counts.append(np.bincount(pdfs[is_used], minlength=len(phones) * STATES_PER_PHONE))
-        start += len(pdfs)
-    sizes = np.sum(counts, axis=1)
+class _BatchPlan(NamedTuple):
+    starts: Integers  # (updates, chunks) the first frame with a target
+    corpora: Integers  # (updates, chunks)
+    log_priors: Matrix  # (corpora, pdfs)
+
+
+def _plan_batches(
+    targets: Sequence[NDArray[np.int16]], pdf_weights: Doubles, options: NetworkRecipe
+) -> _BatchPlan:
+    random = np.random.default_rng(options.seed)
+    counts = pdf_weights * [
+        np.bincount(pdfs[pdfs != NO_TARGET], minlength=len(pdf_weights)) for pdfs in targets
+    ]
+    sizes = counts.sum(axis=1)
     shares = sizes**_BALANCE / np.sum(sizes**_BALANCE)
-    shape = options.updates, options.batch_frames
-    corpora = random.choice(len(shares), shape, p=shares).astype(np.int16)
-    anchors = np.empty(shape, np.int32)
-    for corpus, frames in enumerate(usable):
-        is_drawn = corpora == corpus
-        anchors[is_drawn] = np.resize(random.permutation(frames), is_drawn.sum())
-    priors = np.array(counts) / np.maximum(sizes, 1)[:, None]
+    shape = options.updates, max(options.batch_frames // _CHUNK_STEPS, 1)
+    corpora = random.choice(len(shares), shape, p=shares)
+    ends = np.cumsum([0, *map(len, targets)])
+    starts = random.integers(ends[corpora], ends[corpora + 1])
+    priors = counts / np.maximum(sizes, 1)[:, None]
     priors += _FOREIGN_SHARE * (shares @ priors) + 1e-9
-    return anchors, corpora, np.log(priors).astype(np.float32)
+    return _BatchPlan(starts, corpora, np.log(priors).astype(np.float32))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, PositiveInt
 
 from retrellis.settings import Options, Settings, Stage, UserPath, option, setting
 
@@ -22,9 +22,15 @@ class CorpusRecipe(Options):
 
 
 class NetworkRecipe(Options):
-    layers: tuple[int, ...] = option((384, 384, 384, 128), "The units of each hidden layer.")
+    hidden: int = option(224, "The units of each hidden layer.", ge=1)
+    dilations: tuple[PositiveInt, ...] = option(
+        (1, 1, 2, 4), "For each residual layer, how many steps of 15 ms it looks to each side."
+    )
+    bottleneck: int = option(128, "The units of the layer below the outputs.", ge=1)
+    dropout: float = option(0.1, "The dropout of the residual layers.", ge=0, lt=1)
+    weight_decay: float = option(0.05, "AdamW's weight decay.", ge=0)
     updates: int = option(30_000, "The number of minibatches.", ge=1)
-    batch_frames: int = option(1024, "The frames in a minibatch.", ge=1)
+    batch_frames: int = option(8000, "The frames with a target in a minibatch.", ge=1)
     learning_rate: float = option(0.002, "AdamW's learning rate, at its highest.", gt=0)
     fewest_tokens: int = option(40, "A phone with fewer tokens is left out of the model.", ge=1)
     device: str = option("auto", "Where it is trained: `auto`, `cpu`, `cuda` or `cuda:N`.")
