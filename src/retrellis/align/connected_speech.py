@@ -8,7 +8,7 @@ share. What each costs is learnt: from the base model's corpora, and then from t
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from retrellis.phonetics.manners import Manner, PhoneSounds
 
 USUAL_RATE = 0.1  # of a process, for a model that has learnt none
 _RATE_LIMITS = (0.01, 0.8)
-_MARGIN = 2.0  # nats; a phone that is wrongly changed does more harm than one that is wrongly kept
 
 _Mask = NDArray[np.bool_]
 
@@ -48,6 +47,7 @@ class Context(NamedTuple):
     right: Neighbour
     begins_word: _Mask
     ends_word: _Mask
+    right_is_onset: _Mask  # whether a vowel of its own word may follow the right neighbour
 
 
 class Process(NamedTuple):
@@ -55,6 +55,9 @@ class Process(NamedTuple):
 
     name: str
     applies: Callable[[Context], _Mask]
+    # Nats that it costs at a rate of a half. A phone that is wrongly dropped does more harm than one
+    # that is wrongly kept, but a phone's states can always take a share of a neighbour like it.
+    cost: float
     new: str = ""  # sounds in IPA, of which the first that the phoneset has is used
     adds: bool = False  # whether the new phone comes before the old one, and not in its place
 
@@ -69,9 +72,12 @@ def _unreleased_stop(at: Context) -> _Mask:
     return at.phone.is_a(Manner.STOP) & (is_cluster | is_after_nasal)
 
 
-def _elided_schwa(at: Context) -> _Mask:
-    is_syllabic = at.right.is_a(Manner.NASAL) | at.right.is_one_of("l")
-    return at.phone.is_one_of(_SCHWAS) & at.left.is_a(_CLOSED) & is_syllabic & ~at.ends_word
+def _schwa_before(consonants: str) -> Callable[[Context], _Mask]:
+    def applies(at: Context) -> _Mask:
+        is_syllabic = at.right.is_one_of(consonants) & ~at.right_is_onset & at.left.is_a(_CLOSED)
+        return at.phone.is_one_of(_SCHWAS) & is_syllabic & ~at.begins_word & ~at.ends_word
+
+    return applies
 
 
 def _dropped_h(at: Context) -> _Mask:
@@ -98,30 +104,50 @@ def _nasal_beside(stops: str) -> Callable[[Context], _Mask]:
 
 # The second group sees the neighbours that the first has left, so that [bən] can become [bm].
 DROPS = (
-    Process("unreleased stop", _unreleased_stop),
-    Process("elided schwa", _elided_schwa),
-    Process("dropped h", _dropped_h),
+    Process("unreleased stop", _unreleased_stop, 3.0),
+    Process("syllabic nasal", _schwa_before("n m"), 0.0),
+    Process("syllabic l", _schwa_before("l"), -3.0),
+    Process("dropped h", _dropped_h, 2.0),
 )
 SWAPS = (
-    Process("raised schwa", _raised_schwa, "ɪ"),
-    Process("labial nasal", _nasal_beside("p b"), "m"),
-    Process("velar nasal", _nasal_beside("k ɡ"), "ŋ"),
-    Process("glottal onset", _glottal_onset, "ʔ", adds=True),
+    Process("raised schwa", _raised_schwa, 1.0, "ɪ"),
+    Process("labial nasal", _nasal_beside("p b"), 4.0, "m"),
+    Process("velar nasal", _nasal_beside("k ɡ"), 4.0, "ŋ"),
+    Process("glottal onset", _glottal_onset, 2.0, "ʔ", adds=True),
 )
 
 
-def context_of(config: ModelConfig, phones: Integers, words: Integers) -> Context:
-    """Describe places by the phones and the words of their left, own and right nodes: (3, places)."""
-    left, phone, right = (Neighbour(config.sounds, row) for row in phones)
-    return Context(left, phone, right, words[0] != words[1], words[2] != words[1])
-
-
-class _Triples(NamedTuple):
-    """Every way of entering a word's node by one arc, and leaving it by another."""
+class Places(NamedTuple):
+    """Every way of entering a node of a word by one arc, and leaving it by another."""
 
     arcs_in: Integers
     arcs_out: Integers
     context: Context
+
+    @classmethod
+    def of(cls, graph: PhoneGraph, sounds: PhoneSounds) -> Self:
+        sources, targets = graph.sources, graph.targets
+        by_source = np.argsort(sources, kind="stable")
+        firsts = np.searchsorted(sources[by_source], np.arange(len(graph.phones) + 1))
+        counts = np.diff(firsts)[targets] * (graph.words[targets] != NO_WORD)
+        arcs_in = np.repeat(np.arange(len(counts)), counts)
+        ranks = np.arange(len(arcs_in)) - np.repeat(np.cumsum(counts) - counts, counts)
+        arcs_out = by_source[firsts[targets[arcs_in]] + ranks]
+        left, own, right = sources[arcs_in], targets[arcs_in], targets[arcs_out]
+        # The source START is -1, and so takes the last entries: no phone, and no word.
+        phones, words = np.append(graph.phones, len(sounds.ipa)), np.append(graph.words, NO_WORD)
+        leads_to_vowel = sounds.manners_of(phones[targets]) == Manner.VOWEL
+        is_onset = np.zeros(len(phones), bool)
+        is_onset[sources[leads_to_vowel & (words[sources] == words[targets])]] = True
+        context = Context(
+            left=Neighbour(sounds, phones[left]),
+            phone=Neighbour(sounds, phones[own]),
+            right=Neighbour(sounds, phones[right]),
+            begins_word=words[left] != words[own],
+            ends_word=words[right] != words[own],
+            right_is_onset=is_onset[right],
+        )
+        return cls(arcs_in, arcs_out, context)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +159,7 @@ class ConnectedSpeech:
 
     @cached_property
     def new_phones(self) -> dict[str, int]:
-        """The phone that each process brings in, if the phoneset has it, and unstressed if it can."""
+        """The phone that each process brings in, if the phoneset has it."""
         found = {}
         for process in SWAPS:
             phones = np.flatnonzero(self.config.sounds.ipa == process.new).tolist()
@@ -146,29 +172,16 @@ class ConnectedSpeech:
 
     def log_weight(self, process: Process) -> float:
         rate = float(np.clip(self.rates.get(process.name, USUAL_RATE), *_RATE_LIMITS))
-        return float(np.log(rate / (1 - rate))) - _MARGIN
+        return float(np.log(rate / (1 - rate))) - process.cost
 
     def apply(self, graph: PhoneGraph) -> PhoneGraph:
         """Add the paths on which phones change. No two neighbours are both dropped."""
         return self._with_swaps(self._with_drops(graph))
 
-    def _triples(self, graph: PhoneGraph) -> _Triples:
-        by_source = np.argsort(graph.sources, kind="stable")
-        firsts = np.searchsorted(graph.sources[by_source], np.arange(len(graph.phones) + 1))
-        counts = np.diff(firsts)[graph.targets] * (graph.words[graph.targets] != NO_WORD)
-        arcs_in = np.repeat(np.arange(len(counts)), counts)
-        ranks = np.arange(len(arcs_in)) - np.repeat(np.cumsum(counts) - counts, counts)
-        arcs_out = by_source[firsts[graph.targets[arcs_in]] + ranks]
-        nodes = np.stack([graph.sources[arcs_in], graph.targets[arcs_in], graph.targets[arcs_out]])
-        # The source START is -1, and so takes the last entries: no phone, and no word.
-        phones = np.append(graph.phones, len(self.config.phoneset))[nodes]
-        words = np.append(graph.words, NO_WORD)[nodes]
-        return _Triples(arcs_in, arcs_out, context_of(self.config, phones, words))
-
     def _matches(
         self, graph: PhoneGraph, processes: Sequence[Process]
     ) -> Iterator[tuple[Process, Integers, Integers]]:
-        arcs_in, arcs_out, context = self._triples(graph)
+        arcs_in, arcs_out, context = Places.of(graph, self.config.sounds)
         for process in processes:
             if (applies := process.applies(context)).any():
                 yield process, arcs_in[applies], arcs_out[applies]
@@ -207,7 +220,7 @@ _Arcs = tuple[Integers, Integers, Doubles]  # sources, targets and log weights
 def _extended(
     graph: PhoneGraph, arcs: Sequence[_Arcs], new_nodes: Sequence[tuple[int, int]]
 ) -> PhoneGraph:
-    """Add arcs and nodes. A new node is a phone that stands just before an old node, in its word."""
+    """Add arcs and nodes. A new node is given as the old one that it precedes, and a phone."""
     olds, phones = np.array(new_nodes, np.int64).reshape(-1, 2).T
     order = np.argsort(np.append(np.arange(len(graph.phones)), olds - 0.5), kind="stable")
     numbers = np.append(np.argsort(order), -1)  # START stays as it is
