@@ -5,7 +5,7 @@ boundaries worse. So a phone changes only by a process of connected speech that 
 share. What each costs is learnt: from the base model's corpora, and then from the user's.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -55,14 +55,13 @@ class Process(NamedTuple):
 
     name: str
     applies: Callable[[Context], _Mask]
-    # Nats that it costs at a rate of a half. A phone that is wrongly dropped does more harm than one
-    # that is wrongly kept, but a phone's states can always take a share of a neighbour like it.
+    # In nats, at a rate of a half. It is mostly above 0, as a wrong change does more harm than a
+    # missed one. But a schwa's states can always take a part of a syllabic consonant, at no loss.
     cost: float
-    new: str = ""  # sounds in IPA, of which the first that the phoneset has is used
+    new: str = ""  # in IPA; the process applies only if the phoneset has this sound
     adds: bool = False  # whether the new phone comes before the old one, and not in its place
 
 
-_SCHWAS = "ə ʌ"  # ARPAbet's AH is both
 _CLOSED = Manner.OBSTRUENT | Manner.NASAL
 
 
@@ -75,7 +74,7 @@ def _unreleased_stop(at: Context) -> _Mask:
 def _schwa_before(consonants: str) -> Callable[[Context], _Mask]:
     def applies(at: Context) -> _Mask:
         is_syllabic = at.right.is_one_of(consonants) & ~at.right_is_onset & at.left.is_a(_CLOSED)
-        return at.phone.is_one_of(_SCHWAS) & is_syllabic & ~at.begins_word & ~at.ends_word
+        return at.phone.is_one_of("ə") & is_syllabic & ~at.begins_word & ~at.ends_word
 
     return applies
 
@@ -91,7 +90,7 @@ def _glottal_onset(at: Context) -> _Mask:
 
 def _raised_schwa(at: Context) -> _Mask:
     is_closed = at.left.is_a(_CLOSED) & at.right.is_a(_CLOSED)
-    return at.phone.is_one_of(_SCHWAS) & is_closed
+    return at.phone.is_one_of("ə") & is_closed
 
 
 def _nasal_beside(stops: str) -> Callable[[Context], _Mask]:
@@ -156,6 +155,7 @@ class ConnectedSpeech:
 
     config: ModelConfig
     rates: Mapping[str, float]  # by a process's name, the share of its chances that speakers take
+    fixed: Collection[int] = ()  # the phones that no process changes
 
     @cached_property
     def new_phones(self) -> dict[str, int]:
@@ -178,12 +178,14 @@ class ConnectedSpeech:
         """Add the paths on which phones change. No two neighbours are both dropped."""
         return self._with_swaps(self._with_drops(graph))
 
-    def _matches(
+    def matches(
         self, graph: PhoneGraph, processes: Sequence[Process]
     ) -> Iterator[tuple[Process, Integers, Integers]]:
+        """Yield each process that applies somewhere, with the arcs into and out of its phones."""
         arcs_in, arcs_out, context = Places.of(graph, self.config.sounds)
+        is_free = ~np.isin(graph.phones[graph.targets[arcs_in]], list(self.fixed))
         for process in processes:
-            if (applies := process.applies(context)).any():
+            if (applies := process.applies(context) & is_free).any():
                 yield process, arcs_in[applies], arcs_out[applies]
 
     def _with_drops(self, graph: PhoneGraph) -> PhoneGraph:
@@ -194,14 +196,14 @@ class ConnectedSpeech:
                 graph.targets[arcs_out],
                 weights[arcs_in] + weights[arcs_out] + self.log_weight(process),
             )
-            for process, arcs_in, arcs_out in self._matches(graph, DROPS)
+            for process, arcs_in, arcs_out in self.matches(graph, DROPS)
         ]
         return _extended(graph, arcs, []) if arcs else graph
 
     def _with_swaps(self, graph: PhoneGraph) -> PhoneGraph:
         arcs, new_nodes = list[_Arcs](), list[tuple[int, int]]()
         possible = [process for process in SWAPS if process.name in self.new_phones]
-        for process, arcs_in, arcs_out in self._matches(graph, possible):
+        for process, arcs_in, arcs_out in self.matches(graph, possible):
             old, ranks = np.unique(graph.targets[arcs_in], return_inverse=True)
             new = len(graph.phones) + len(new_nodes) + ranks
             new_nodes += [(node, self.new_phones[process.name]) for node in old.tolist()]

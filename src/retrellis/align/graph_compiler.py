@@ -20,6 +20,7 @@ from retrellis.lexicon.pron_probs import PronunciationProbs
 from retrellis.lexicon.pronouncing import has_telling_case, is_note
 from retrellis.lexicon.text_normalisation import lookup_key, may_be_pause, may_be_unsaid
 from retrellis.lexicon.variant_rules import Neighbour, VariantRules
+from retrellis.phonetics.alphabets import Alphabet, without_positions
 
 _Slots = list[tuple[int, Choices]]  # a word's position or NO_WORD, and what may be said there
 
@@ -46,7 +47,14 @@ class GraphCompiler:
 
     @cached_property
     def connected_speech(self) -> ConnectedSpeech:
-        return ConnectedSpeech(self.config, self.pron_probs.variation)
+        """The aligner's own changes. They spare any phone that the user's rules change."""
+        phoneset, rules = self.config.phoneset, self.variant_rules.rules
+        fixed = {phone for rule in rules for old, _ in rule.changes for phone in old}
+        # Letters are no sounds, and a phone with its place in its word must stay in that place.
+        if self.lexicon.alphabet is Alphabet.LETTERS or without_positions(phoneset) != [*phoneset]:
+            fixed = set(phoneset)
+        numbers = [number for number, phone in enumerate(phoneset) if phone in fixed]
+        return ConnectedSpeech(self.config, self.pron_probs.variation, numbers)
 
     def with_g2p(self, words: Iterable[str]) -> Self:
         """Pronounce the words that the lexicon lacks: by its language, and by G2P if allowed."""

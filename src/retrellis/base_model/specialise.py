@@ -62,6 +62,7 @@ def specialise(
         pdf_counts=counts,
         lineage=[*base.lineage, dataset.info.lineage_step, {"step": BASE_MODEL}],
         tree=tree,
+        pron_probs=base.pron_probs,
         duration_model=base.duration_model._replace(phones=durations),
         base_phones={
             config.phoneset[phone]: {

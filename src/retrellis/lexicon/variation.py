@@ -10,16 +10,14 @@ from retrellis.lexicon.lexicon import GARBAGE, MAX_VARIANTS, Lexicon
 from retrellis.lexicon.phone_groups import stand_in
 from retrellis.lexicon.phonological_rules import Phones
 from retrellis.lexicon.variant_rules import Neighbour, RuleMatch, VariantRules
-from retrellis.phonetics.alphabets import SPARE_PREFIX, Segments, is_speech_phone, read_inventory
-from retrellis.phonetics.distance import phone_distance
+from retrellis.phonetics.manners import Manner, PhoneSounds
 
 DROPPED, SWAPPED, ADDED = "dropped", "swapped", "added"  # where no rule accounts for it
 KEPT = "kept"  # where a rule could have applied, and nothing changed
 _SEPARATOR = "; "
 # Costs are whole numbers, so that ties are exact. Applying a rule costs 1.
 _GAP_COST = 1000  # of dropping or adding a phone
-_SWAP_COSTS = (500, 1500)  # for the same sound, and for unlike ones
-_UNLIKE = 4.0  # the distance from which sounds are unlike, as a vowel and a stop are
+_SWAP_COSTS = (600, 1000, 1500)  # within a manner; between consonants; a vowel and a consonant
 _RULE_COSTS = 100  # a word's rules cost less than this together
 _CACHED_TOKENS = 2**17
 _SwapCost = Callable[[str, str], int]
@@ -181,19 +179,16 @@ class VariationFinder:
         return stand_in(phone, self._phoneset, self._lexicon.alphabet) or GARBAGE
 
     def _cost_of_swap(self, old: str, new: str) -> int:
-        sounds = [self._sounds.get(phone) for phone in (self._stand_in(old), new)]
-        share = 1.0
-        if sounds[0] and sounds[1]:
-            share = min(phone_distance(sounds[0], sounds[1]) / _UNLIKE, 1.0)
-        least, most = _SWAP_COSTS
-        return round((least + share * (most - least)) / _RULE_COSTS) * _RULE_COSTS
+        manners = {self._manners.get(phone) for phone in (self._stand_in(old), new)}
+        alike, consonants, unlike = _SWAP_COSTS
+        if len(manners) == 1:
+            return alike
+        return unlike if Manner.VOWEL in manners else consonants
 
     @cached_property
-    def _sounds(self) -> dict[str, Segments]:
-        speech = [phone for phone in self._phoneset if is_speech_phone(phone)]
-        speech = [phone for phone in speech if not phone.startswith(SPARE_PREFIX)]
-        readings = read_inventory(speech, self._lexicon.alphabet)
-        return {phone: found[0] for phone, found in readings.items() if found}
+    def _manners(self) -> dict[str, int]:
+        manners = PhoneSounds.read(self._phoneset, None).manners.tolist()
+        return dict(zip(self._phoneset, manners, strict=False))
 
 
 def _variations(

@@ -18,6 +18,7 @@ from retrellis.features.cmvn import CmvnStats
 from retrellis.files import digest_value
 from retrellis.hmm.state_alignment import StateAlignment
 from retrellis.inference.batcher import ModelInput
+from retrellis.lexicon.pron_probs import PronunciationProbs
 from retrellis.models.config import BaseNetworkStep, GaussianStep
 from retrellis.models.gaussian import Gaussians
 from retrellis.models.protocol import NO_TARGET, Example, Runtime, TrainingSet
@@ -25,6 +26,7 @@ from retrellis.pretraining.examples import FRONTEND, STATES_PER_PHONE, Frames
 from retrellis.pretraining.labels import SILENCE, LabelledCorpus
 from retrellis.pretraining.network import train_base_network
 from retrellis.pretraining.recipe import NetworkRecipe
+from retrellis.training.process_rates import estimate_rates
 
 _GAUSSIAN_WEIGHT = 0.08
 _GAUSSIAN_FRAMES = 200_000  # from each corpus
@@ -71,6 +73,8 @@ def train_base_model(
     counts = np.bincount(every[every != NO_TARGET], minlength=tree.num_pdfs)
     blocks = [partial(read_examples, corpus) for corpus in range(len(corpora))]
     examples = TrainingSet(blocks, counts, tree.owners, config.projection, options.seed)
+    chances = sum((labelled.chances for labelled, _ in corpora), Counter[str]())
+    taken = sum((labelled.taken for labelled, _ in corpora), Counter[str]())
     return AcousticModel(
         config,
         lexicon=None,
@@ -79,6 +83,7 @@ def train_base_model(
         pdf_counts=counts,
         lineage=[{"step": PRETRAINING, "settings": digest_value(options.model_dump())}],
         tree=tree,
+        pron_probs=PronunciationProbs(variation=estimate_rates(chances, taken, {})),
         duration_model=DurationModel.fit(renumbered(), config, None),
     )
 

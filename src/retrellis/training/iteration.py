@@ -13,6 +13,7 @@ from retrellis.acoustic_model.pdf_map import PdfMap
 from retrellis.acoustic_model.witness import TrainingRecord, Witness, WitnessExample, first_fold
 from retrellis.align.dataset_aligner import DatasetAligner
 from retrellis.align.forced_aligner import force_align
+from retrellis.align.graph_compiler import GraphCompiler
 from retrellis.align.health import AMPLE_SECONDS
 from retrellis.align.labelling import Labelling
 from retrellis.corpus.blocks import id_hash
@@ -31,6 +32,7 @@ from retrellis.models.registry import MODEL_TYPES
 from retrellis.parallel import ordered_map
 from retrellis.training.boundary_model import train_boundary_model
 from retrellis.training.examples import FeatureSpace, TrainingData
+from retrellis.training.process_rates import ProcessCounts, estimate_rates
 from retrellis.training.pron_probs import PronunciationCounts
 from retrellis.training.settings import START_ITERATION, Iteration, TrainingSettings
 from retrellis.training.transforms import delta_transform, train_lda_mllt, train_sat
@@ -311,7 +313,21 @@ def _fit_pron_probs(
         if labelled.is_trusted.any():
             counts.add(labelled.alignment, labelled.words)
     learnt = counts.estimate(probabilities=probabilities)
+    learnt.variation = _fit_process_rates(data, saved)
     return learnt.over(saved.pron_probs) if saved and step.probabilities is not False else learnt
+
+
+def _fit_process_rates(data: TrainingData, saved: AcousticModel | None) -> dict[str, float]:
+    earlier = saved.pron_probs.variation if saved else {}
+    dataset = data.dataset
+    if not dataset.info.varies or dataset.lexicon is None:
+        return earlier
+    rules = dataset.info.variant_rules
+    counts = ProcessCounts(GraphCompiler(dataset.config, dataset.lexicon, variant_rules=rules))
+    for labelled in data.all_labels(data.chosen):
+        if labelled.is_trusted.any():
+            counts.add(labelled.alignment, labelled.words)
+    return estimate_rates(counts.chances, counts.taken, earlier)
 
 
 def _with_witness(
