@@ -47,6 +47,7 @@ class Context(NamedTuple):
     right: Neighbour
     begins_word: _Mask
     ends_word: _Mask
+    follows_vowel: _Mask  # whether its word has a vowel before it
     right_is_onset: _Mask  # whether a vowel of its own word may follow the right neighbour
 
 
@@ -74,7 +75,7 @@ def _unreleased_stop(at: Context) -> _Mask:
 def _schwa_before(consonants: str) -> Callable[[Context], _Mask]:
     def applies(at: Context) -> _Mask:
         is_syllabic = at.right.is_one_of(consonants) & ~at.right_is_onset & at.left.is_a(_CLOSED)
-        return at.phone.is_one_of("ə") & is_syllabic & ~at.begins_word & ~at.ends_word
+        return at.phone.is_one_of("ə") & is_syllabic & at.follows_vowel & ~at.ends_word
 
     return applies
 
@@ -144,9 +145,19 @@ class Places(NamedTuple):
             right=Neighbour(sounds, phones[right]),
             begins_word=words[left] != words[own],
             ends_word=words[right] != words[own],
+            follows_vowel=_follows_vowel(graph, sounds)[own],
             right_is_onset=is_onset[right],
         )
         return cls(arcs_in, arcs_out, context)
+
+
+def _follows_vowel(graph: PhoneGraph, sounds: PhoneSounds) -> _Mask:
+    """Mark the nodes after a vowel of their pronunciation, whose nodes are numbered in a row."""
+    sources, targets, nodes = graph.sources, graph.targets, np.arange(len(graph.phones))
+    is_inside = (targets == sources + 1) & (graph.words[sources] == graph.words[targets])
+    firsts = np.maximum.accumulate(np.where(np.isin(nodes, targets[is_inside]), 0, nodes))
+    vowels = np.cumsum(np.append(0, sounds.manners_of(graph.phones) == Manner.VOWEL))
+    return np.asarray(vowels[nodes] > vowels[firsts])
 
 
 @dataclass(frozen=True, eq=False)

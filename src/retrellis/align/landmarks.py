@@ -34,7 +34,7 @@ _LONGEST_GLOTTAL = 0.1
 _TRANSITION_PULL = 0.3  # the share of the way to the middle of a transition
 _TAIL_BELOW_PEAK, _TAIL_ABOVE_NOISE = 20, 5  # decibels; a tail ends at whichever comes first
 _BURST_RISE = 6  # decibels
-_CLOSURE_SHARE = 0.55  # of two plosives with one closure, which the first gets
+_CLOSURE_SHARE = 0.6  # of two plosives with one closure, which the first gets
 
 
 def place_at_landmarks(
