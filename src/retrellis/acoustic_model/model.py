@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import tee
+from itertools import repeat, tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,6 +132,30 @@ class AcousticModel:
         for rows, input in zip(outputs, measured, strict=True):
             scores = self._search_scores([rows], len(input.features))
             yield from self.add_encoder_scores(scores, input, 0)
+
+    def scores_with_base(
+        self, inputs: Iterable[tuple[ModelInput, Matrix | None]]
+    ) -> Iterator[tuple[Matrix, Matrix | None]]:
+        """Give `frame_scores`, each with the base network's own if that scores beside others.
+
+        Verdicts need those too, and computing them again would take a quarter of the time.
+        """
+        *others, last = self.scorers
+        if (
+            not others
+            or last is not self.base_network
+            or self.chunking.frame_subsampling_factor > 1
+        ):
+            yield from zip(self.frame_scores(inputs), repeat(None))
+            return
+        trained = replace(self, steps=self.steps[:-1], scorers=others)
+        first, second, third = tee((input for input, _ in inputs), 3)  # it allows no transform
+        outputs = compute_outputs(trained, first, self.chunking)
+        base_outputs = compute_outputs(last, second, self.steps[-1].chunking)
+        for rows, base_rows, input in zip(outputs, base_outputs, third, strict=True):
+            rows += np.float32(self.steps[-1].weight) * base_rows
+            [scores] = self.add_encoder_scores(self._search_scores([rows], len(rows)), input, 0)
+            yield scores, base_rows
 
     def stream_scores(self, input: ModelInput, threads: int, frames: range) -> Iterator[Matrix]:
         """Score some frames of a long, transformed input piece by piece, without its encoder."""

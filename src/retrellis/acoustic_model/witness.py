@@ -12,7 +12,7 @@ whatever the language or the noise, and about 0.7 for the right text of clear sp
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -191,20 +191,25 @@ def model_scorer(scores: Callable[[range], Iterable[Matrix]], pdf_map: PdfMap) -
     return score
 
 
-def base_scorer(network: BaseNetwork, features: Matrix, config: ModelConfig) -> StepScores:
-    """Score steps with the base model's network, the outside witness that never heard them."""
+def base_scorer(
+    network: BaseNetwork, features: Matrix, config: ModelConfig, frame_scores: Matrix | None
+) -> StepScores:
+    """Score steps with the base model's network, the outside witness that never heard them.
+
+    Its `frame_scores` are used if they are at hand.
+    """
     layout = WitnessLayout.of(config)
     assert layout.pool == STRIDE, "the base model has the default front end"
 
-    def score(steps: Integers) -> Matrix:
+    def compute(steps: Integers) -> Matrix:
         runs = np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1)
-        firsts = [int(run[0]) * layout.pool + layout.pool // 2 for run in runs]
-        parts = [
-            network.logits(features[None], at, len(run))
-            for at, run in zip(firsts, runs, strict=True)
-        ]
-        logits = np.concatenate(parts, axis=1)
-        return np.asarray(logits.reshape(len(steps), layout.num_pdfs, -1).max(axis=2))
+        parts = [network.logits(features[None], run[0] * STRIDE + 1, len(run))[0] for run in runs]
+        return np.concatenate(parts)
+
+    def score(steps: Integers) -> Matrix:
+        rows = compute(steps) if frame_scores is None else frame_scores[steps * STRIDE + 1]
+        states = np.moveaxis(rows.reshape(len(steps), layout.num_pdfs, -1), 2, 0)
+        return np.asarray(reduce(np.maximum, states))  # ten times as fast as max over that axis
 
     return score
 

@@ -63,31 +63,37 @@ def force_align(
     def is_short(request: AlignRequest) -> bool:
         return len(request.input.features) <= _MAX_KEPT_FRAMES
 
-    short = model.frame_scores(  # the search adds the encoder's scores where it wants them
+    short = model.scores_with_base(  # the search adds the encoder's scores where it wants them
         (one.input._replace(encoded=None), one.fmllr) for one in requests if is_short(one)
     )
     for request in requests:
         scores: _Scores
+        base_rows = None
         if is_short(request):
-            scores = partial(_select_rows, next(short))
+            rows, base_rows = next(short)
+            scores = partial(_select_rows, rows)
         else:
             input = transform_input(model.transform, request.input, request.fmllr)
             scores = partial(model.stream_scores, input, threads)
         result = _UtteranceAligner(model, request, scores).align()
         if tested:
-            witnesses = _witnesses(model, request) or [model_scorer(scores, model.pdf_map)]
+            witnesses = _witnesses(model, request, base_rows) or [
+                model_scorer(scores, model.pdf_map)
+            ]
             alignment = with_support(result.alignment, model.config, witnesses)
             result = result._replace(alignment=alignment)
         yield result
 
 
-def _witnesses(model: AcousticModel, request: AlignRequest) -> list[StepScores]:
+def _witnesses(
+    model: AcousticModel, request: AlignRequest, base_rows: Matrix | None
+) -> list[StepScores]:
     """List the scorers that cannot have learnt from this utterance."""
     features, witnesses = request.input.features, []
     if model.witness is not None:
         witnesses.append(model.witness.scorer(features, model.config, request.first_fold))
     if model.base_network is not None and model.origin != BASE_MODEL:  # else it is scored already
-        witnesses.append(base_scorer(model.base_network, features, model.config))
+        witnesses.append(base_scorer(model.base_network, features, model.config, base_rows))
     return witnesses
 
 

@@ -31,6 +31,8 @@ class Iteration(NamedTuple):
         return f"{self.major}" if self.minor is None else f"{self.major}.{self.minor}"
 
 
+# From the base model, a first iteration mostly changes less than this, and a second gains nothing.
+_SETTLED = 0.04
 START_ITERATION = Iteration(0, 0)  # the flat start, the saved model, or the given labels
 
 
@@ -53,7 +55,7 @@ class MidaOptions(Options):
 
 class TrainingSettings(DataSettings):
     schedule: tuple[_AnyStep, ...] = setting(
-        (GaussianStep(), TdnnStep()),
+        (GaussianStep(min_change=_SETTLED), TdnnStep(min_change=_SETTLED)),
         Stage.SCHEDULE,
         "The models to train in turn. Each entry is a major iteration.",
         max_length=99,
