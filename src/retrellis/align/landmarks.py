@@ -62,7 +62,8 @@ def place_at_landmarks(
 
     for at in between(Manner.SONORANT, Manner.PAUSE):
         if frames[at + 1] - frames[at] >= _SHORTEST_PAUSE * rate:
-            moved[at] += _tail_frames(detail.frames, *frames[at - 1 : at + 2], rate)
+            start, end, pause_end = frames[at - 1 : at + 2]
+            moved[at] += _tail_frames(detail.frames, start, end, pause_end, rate)
 
     for at in between(Manner.STOP, Manner.PLOSIVE):
         shared = times[at - 1] + _CLOSURE_SHARE * (times[at + 1] - times[at - 1])

@@ -73,7 +73,7 @@ class BaseNetwork:
         scores = np.take(np.diff(steps, axis=1, append=steps[:, -1:]), earlier, axis=1)
         scores *= (places - earlier).astype(np.float32)[:, None]
         scores += np.take(steps, earlier, axis=1)
-        return scores
+        return np.asarray(scores)
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:

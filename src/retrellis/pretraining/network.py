@@ -99,7 +99,7 @@ def train_base_network(
         return torch.from_numpy(array).to(device)
 
     inputs, pdfs = tensor(frames), tensor(np.concatenate(targets))
-    starts, corpora, log_priors = map(tensor, plan)
+    starts, corpora, log_priors = tensor(plan.starts), tensor(plan.corpora), tensor(plan.log_priors)
     loss_weights, reach = tensor(pdf_weights.astype(np.float32)), sum(options.dilations)
     steps = STRIDE * np.arange(-reach, _CHUNK_STEPS + reach)
     spliced, wanted = tensor(steps[:, None] + _OFFSETS), tensor(STRIDE * np.arange(_CHUNK_STEPS))
