@@ -10,13 +10,35 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from made_up import STEP, WIDTH, as_model, random_tdnn
+from made_up import NUM_PDFS, STEP, WIDTH, random_tdnn
 from measure import RETRELLIS, absolute, measure, peer_environment
 
+from retrellis.acoustic_model.config import ModelConfig
+from retrellis.acoustic_model.model import AcousticModel
 from retrellis.acoustic_model.model_file import save_model
+from retrellis.features.cmvn import CmvnStats
 from retrellis.formats.kaldi.ark import ArkWriter, read_ark
 from retrellis.formats.kaldi.matrix import encode_value
 from retrellis.models.tdnn import Tdnn
+from retrellis.timebase import Clock
+
+
+def as_model(network: Tdnn) -> AcousticModel:
+    """Make a model for features that have had CMVN already, as Kaldi's would have."""
+    config = ModelConfig(
+        phoneset=tuple(map(str, range(NUM_PDFS))),
+        silence=None,
+        states_per_phone=1,
+        skip_weight=None,
+        pause_weight=1,
+        clock=Clock.from_shift(0.01),
+        frontend=None,
+        cmvn=CmvnStats(1, [0] * WIDTH, [1] * WIDTH),
+        cmvn_per_speaker=False,
+        directions=[],
+    )
+    counts = np.ones(NUM_PDFS, np.int64)
+    return AcousticModel(config, None, [STEP], [network], counts, [], config.monophone_tree())
 
 
 def write_kaldi_config(network: Tdnn, folder: Path) -> None:

@@ -1,38 +1,33 @@
-"""The network that the speed benchmarks share: 40 inputs, five layers of 256, and 200 outputs."""
+"""What the speed benchmarks share: two networks, and the plain product that they are held to."""
 
-import numpy as np
+import time
 
-from retrellis.acoustic_model.config import ModelConfig
-from retrellis.acoustic_model.model import AcousticModel
-from retrellis.features.cmvn import CmvnStats
+import torch
+
 from retrellis.models.config import TdnnStep
 from retrellis.models.network import Sizes
 from retrellis.models.tdnn import Tdnn
-from retrellis.timebase import Clock
 
 WIDTH, NUM_PDFS = 40, 200
 STEP = TdnnStep(
     hidden=256, offsets=((-2, -1, 0, 1, 2), (-1, 0, 1), (-1, 0, 1), (-3, 0, 3), (-3, 0, 3))
 )
+STEPS = {"default": TdnnStep(), "five-layer": STEP}
 
 
-def random_tdnn() -> Tdnn:
-    return Tdnn(STEP, Sizes(WIDTH, 0, NUM_PDFS))
+def random_tdnn(step: TdnnStep = STEP) -> Tdnn:
+    return Tdnn(step, Sizes(WIDTH, 0, NUM_PDFS))
 
 
-def as_model(network: Tdnn) -> AcousticModel:
-    """Make a model for features that have had CMVN already, as Kaldi's would have."""
-    config = ModelConfig(
-        phoneset=tuple(map(str, range(NUM_PDFS))),
-        silence=None,
-        states_per_phone=1,
-        skip_weight=None,
-        pause_weight=1,
-        clock=Clock.from_shift(0.01),
-        frontend=None,
-        cmvn=CmvnStats(1, [0] * WIDTH, [1] * WIDTH),
-        cmvn_per_speaker=False,
-        directions=[],
-    )
-    counts = np.ones(NUM_PDFS, np.int64)
-    return AcousticModel(config, None, [STEP], [network], counts, [], config.monophone_tree())
+def product_rate(device: str, precision: str) -> float:
+    """Time a product of square matrices on a GPU or one core, in GFLOP/s."""
+    size = 2048 if device == "cpu" else 8192
+    matrix = torch.randn(size, size, device=device).to(getattr(torch, precision))
+    # On some CPUs numpy's product is twice as fast as PyTorch's, so the faster counts.
+    forms = [matrix, matrix.numpy()] if (device, precision) == ("cpu", "float32") else [matrix]
+    seconds = []
+    for form in forms * 3:
+        start = time.perf_counter()
+        (form @ form)[0, 0].item()  # reading a value waits for a GPU
+        seconds.append(time.perf_counter() - start)
+    return 2 * size**3 / min(seconds) / 1e9

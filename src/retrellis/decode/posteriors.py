@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
 
@@ -18,10 +17,8 @@ from retrellis.formats.icsi.quicknet import format_priors
 from retrellis.formats.scores import ScoredUtterance
 from retrellis.formats.table import format_rows
 from retrellis.inference.batcher import Batch, ModelInput, stream_outputs
-from retrellis.inference.packing import stream_packed
+from retrellis.inference.packing import packed_options, stream_packed
 from retrellis.models.protocol import log_posteriors_from_ratios
-
-_PACKED_CHUNK = 800  # frames
 
 
 class PosteriorComputer:
@@ -31,9 +28,8 @@ class PosteriorComputer:
         self._model, self._options, self._scorer = model, options, model.scorers[0]
         chunking = model.chunking
         self._packs = self._scorer.is_feed_forward and not model.config.ivector_width
-        if self._packs:  # then nothing is wasted on longer chunks, and less on their context
-            size = max(chunking.minibatch_size * chunking.frames_per_chunk // _PACKED_CHUNK, 1)
-            chunking = replace(chunking, frames_per_chunk=_PACKED_CHUNK, minibatch_size=size)
+        if self._packs:
+            chunking = packed_options(chunking)
         self.chunking = options.chunking(chunking)
         self.context = self._scorer.context
         self._columns = _Columns(model, options.level)

@@ -6,6 +6,7 @@ utterance is padded as its chunks would have been, so its outputs are the same.
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from retrellis.inference.batcher import FrameModel, ModelInput, stream_outputs
 from retrellis.inference.chunks import ChunkOptions
 
 _PACK_FRAMES = 2**16
+_PACKED_CHUNK = 800  # frames
+
+
+def packed_options(options: ChunkOptions) -> ChunkOptions:
+    """Lengthen the chunks: packing wastes nothing on long ones, and they need less context."""
+    size = max(options.minibatch_size * options.frames_per_chunk // _PACKED_CHUNK, 1)
+    return replace(options, frames_per_chunk=_PACKED_CHUNK, minibatch_size=size)
 
 
 def stream_packed(

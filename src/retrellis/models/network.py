@@ -125,11 +125,17 @@ class Network(torch.nn.Module):
         buffer = tensor if self.device.type == "cpu" else tensor.pin_memory()
         return buffer.to(self.device, non_blocking=True)
 
+    def array(self, tensor: Tensor) -> Matrix:
+        """Bring a result to the host, into a pinned buffer, which a GPU fills much faster."""
+        if self.device.type == "cpu":
+            return tensor.numpy()
+        return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor).numpy()
+
     def log_posteriors(self, batch: Batch) -> Matrix:
         with torch.no_grad(), self.precision(), exact_cudnn(self.device):
             bias = None if batch.ivectors is None else self.bias(self.tensor(batch.ivectors))
             logits: Tensor = self(self.tensor(batch.features), batch.outputs, bias)
-            return logits.log_softmax(dim=2, dtype=torch.float32).cpu().numpy()
+            return self.array(logits.log_softmax(dim=2, dtype=torch.float32))
 
     def score(self, batch: Batch) -> Matrix:
         scores = self.log_posteriors(batch)
