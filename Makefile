@@ -3,7 +3,7 @@ BIN := .venv/bin
 PINS := envs/constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(PINS)
 
-.PHONY: install demo test test-cluster lint format docs
+.PHONY: install demo test test-cluster lint format docs site
 
 install: .venv/installed
 
@@ -25,6 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint --config basedir=.snakemake/lint
 	$(BIN)/lint-imports --no-logo
+	$(BIN)/mkdocs build --strict
 
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix .
@@ -38,6 +39,10 @@ docs: .venv/installed
 	$(BIN)/snakemake --rulegraph --config basedir=.snakemake/lint \
 		| gvpr -c 'N[label=="all" || label=="note_settings"]{delete($$G, $$)}' \
 		| dot -Tsvg > docs/rulegraph.svg
+
+# The manual, as a site that opens at site/index.html.
+site: .venv/installed-dev
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("retrellis needs Python 3.11 or later: try make PYTHON=python3.11")'
