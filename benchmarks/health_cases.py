@@ -206,6 +206,8 @@ CASES = {
     "long-chapter": Case(TIMIT, as_chapter),
     "songs": Case(TIMIT, lambda corpus: as_songs(corpus[:50], 6)),
     "songs-0dB": Case(TIMIT, lambda corpus: as_songs(corpus[80:], 0)),
+    "songs-10dB": Case(TIMIT, lambda corpus: as_songs(corpus[80:], -10)),
+    "songs-alone": Case(TIMIT, lambda corpus: as_songs(corpus[80:], -40)),
     "sung": Case(TIMIT, lambda corpus: sung(corpus[:80])),
     "noise-10dB": Case(TIMIT, lambda corpus: with_noise(corpus, 10)),
     "two-sentences": Case(TIMIT, _few_sentences),

@@ -1,10 +1,16 @@
-"""Time a default run from recordings to TextGrids, beside the Montreal Forced Aligner."""
+"""Time a default run and `align base`, from recordings to TextGrids, beside the Montreal Forced Aligner."""
 
 import argparse
 from collections import defaultdict
 
-from measure import RETRELLIS, absolute, measure
+from measure import RETRELLIS, Cost, absolute, measure
 from mfa import Mfa
+
+
+def compare(ours: Cost, peer: Cost) -> str:
+    if not peer.is_finished:
+        return f"over {peer.wall / ours.wall:.1f} times sooner"
+    return f"{peer.wall / ours.wall:.1f} times sooner, in {ours.cpu / peer.cpu:.0%} of the CPU time"
 
 
 def main() -> None:
@@ -24,14 +30,18 @@ def main() -> None:
     for path in given.out.glob("results/work/exp/benchmarks/*.tsv"):
         seconds[path.stem.split("_")[0]] += float(path.read_text().split("\n")[1].split()[0])
     print(", ".join(f"{rule} {wall:.1f} s" for rule, wall in sorted(seconds.items())), flush=True)
+    align = [RETRELLIS, "align", "base", given.corpus, "aligned", "--lexicon", given.lexicon]
+    untrained = measure([*align, "--cores", given.cores], given.out)
+    print(f"align base {untrained}", flush=True)
     if given.mfa:
         patience = given.patience and given.patience * ours.wall
         mfa = Mfa(given.mfa, given.cores)
         peer = mfa.train(given.corpus, given.lexicon, given.out / "mfa", patience)
-        share = f"{'' if peer.is_finished else 'under '}{ours.wall / peer.wall:.1%}"
-        print(f"MFA       {peer}\nretrellis takes {share} of MFA's wall time")
+        print(f"mfa train {peer}\nA run is {compare(ours, peer)}", flush=True)
         if peer.is_finished:
-            print(f"and {ours.cpu / peer.cpu:.1%} of its CPU time")
+            model, out = given.out / "mfa/mfa.zip", given.out / "mfa_align"
+            peer = mfa.align(given.corpus, given.lexicon, model, out)
+            print(f"mfa align {peer}\n`align base` is {compare(untrained, peer)}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@
 preproc: {frame_shift: 0.01, window: 0.025, cepstra: 16, mel_bands: 30}
 held_out: 0.08 # the language model's weight is tuned on these speakers
 skip_states: false # as in decoding
+phones: lexicon # which is all that the decoder knows
 train_on_doubtful: true # the hard cases teach most; drop this if your transcripts have mistakes
 
 # Recognition wants labels that suit the model, so no boundary is refined.
