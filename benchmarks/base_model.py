@@ -37,7 +37,8 @@ def main() -> None:
     for part, found in zip(("all", "tuned", "other"), scores, strict=True):
         phones, words = found["phones"], found["words"]
         print(
-            f"{part:5} phones within 10 / 20 ms: {phones['within_10ms']} / {phones['within_20ms']}, "
+            f"{part:5} phones within 10 / 20 ms: "
+            f"{phones['within_10ms']} / {phones['within_20ms']}, "
             f"words within 20 / 50 ms: {words['within_20ms']} / {words['within_50ms']}"
         )
 

@@ -1,4 +1,4 @@
-"""Time a default run and `align base`, from recordings to TextGrids, beside the Montreal Forced Aligner."""
+"""Time a default run and `align base`, beside the Montreal Forced Aligner."""
 
 import argparse
 from collections import defaultdict

@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import soundfile
+from rapidfuzz.distance import Levenshtein
 
 from retrellis.corpus.file_cache import FileCache
 from retrellis.formats.ctm import read_ctm
@@ -70,12 +71,16 @@ def share_within(results, seconds):
     """Of the phone edges, against the times that the synthesiser printed."""
     truth, errors = dict(read_ctm(ROOT / "demo/reference.ctm")), []
     for id, rows in phones_by_utterance(results).items():
-        if len(rows) == len(truth[id]):
-            errors += np.ravel(
-                rows[["start", "end"]].values - [one[:2] for one in truth[id]]
-            ).tolist()
-        else:
-            errors += [np.inf] * 2 * len(truth[id])
+        times, wanted = rows[["start", "end"]].to_numpy(), np.array([one[:2] for one in truth[id]])
+        if len(times) == len(wanted):
+            errors += np.ravel(times - wanted).tolist()
+            continue
+        labels = [label for *_, label in truth[id]]
+        for kind, first, stop, start, end in Levenshtein.opcodes(labels, list(rows.label)):
+            if kind in ("equal", "replace"):
+                errors += np.ravel(times[start:end] - wanted[first:stop]).tolist()
+            else:  # a true phone that was dropped is a miss
+                errors += [np.inf] * 2 * (stop - first)
     return np.mean(np.abs(errors) <= seconds)
 
 

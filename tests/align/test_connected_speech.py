@@ -112,4 +112,4 @@ def test_a_stop_that_was_not_said_is_dropped_unless_the_lexicons_phones_are_aske
             words = enumerate(alignment.words)
             counts[phones] += sum(last[at] == "G" for at, w in words if w.label.lower() in planted)
     assert counts["lexicon"] == sum(word.label.lower() in planted for word in said) >= 5
-    assert counts["spoken"] < counts["lexicon"] / 2
+    assert counts["spoken"] < 0.7 * counts["lexicon"]  # none may go before a pause

@@ -248,7 +248,13 @@ def test_the_recipe_makes_a_base_model_that_works(tmp_path):
         "other": {"corpus": str(copy_corpus(tmp_path / "other", IDS[:6])), "copies": 2},
     }
     corpora = {name: settings | {"lexicon": str(LEXICON)} for name, settings in corpora.items()}
-    network = {"layers": [64], "updates": 400, "batch_frames": 256, "fewest_tokens": 10}
+    network = {
+        "hidden": 64,
+        "dilations": [1],
+        "updates": 500,
+        "batch_frames": 800,
+        "fewest_tokens": 10,
+    }
     (tmp_path / "recipe.json").write_text(json.dumps({"corpora": corpora, "network": network}))
     arguments = "--snakefile", ROOT / "config/base_model.smk", "--configfile", "recipe.json"
     command("snakemake", *arguments, "--cores", 1, cwd=tmp_path)

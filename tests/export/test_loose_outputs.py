@@ -83,7 +83,8 @@ def test_each_speaker_has_tiers_and_supervisions(out, corpus, trained, tmp_path)
     assert list(tiers) == ["Ana - words", "Ana - phones", "Dr. Bo - words", "Dr. Bo - phones"]
     assert len(tiers["Dr. Bo - words"]) == len(f"{text_of(IDS[20])} {text_of(IDS[21])}".split())
     model = retrellis.load(trained / "model.safetensors")
-    [(_, alignment)] = model.align_corpus(retrellis.Corpus.read(corpus / "talk.wav"))
+    talk = retrellis.Corpus.read(corpus / "talk.wav")
+    [(_, alignment)] = model.align_corpus(talk, phones="lexicon")  # as `clips` implies
     alignment.to_textgrid(tmp_path / "talk.TextGrid")
     assert read_tiers(tmp_path / "talk.TextGrid") == tiers
     assert list(alignment.to_dataframe().speaker) == list(

@@ -39,6 +39,10 @@ class ModelConfig(BaseModel):
     bases: list[int] | None = None  # by phone; equal where phones differ in stress or tone alone
     special: tuple[int, ...] = ()  # phones for noises and the like, which have no context
     phonology: Phonology | None = None  # by default, silence is optional everywhere
+    # How boundaries are refined. The defaults are those of models that do not say, whose labels
+    # and whose lessons from corrections assume them.
+    refinement_deviations: tuple[float, float] = (0.008, 0.012)  # as in `align/refine.py`
+    uses_landmarks: bool = False
     uses_g2p: bool = True  # otherwise OOVs are garbage
     encoder: EncoderSource | None = None  # whose rows are computed beside the features
 

@@ -21,7 +21,7 @@ from retrellis.arrays import Integers, Matrix
 from retrellis.corrections.constraints import Correction, Corrections
 from retrellis.dataset.dataset import Cut, Dataset, Role, Selection
 from retrellis.features.frontend import DetailFeatures
-from retrellis.hmm.phone_graph import PhoneGraph, sequence_graph, slot_graph
+from retrellis.hmm.phone_graph import PhoneGraph, sequence_graph
 from retrellis.hmm.state_alignment import BlockAlignments, StateAlignment
 from retrellis.parallel import ordered_map
 
@@ -196,7 +196,7 @@ class DatasetAligner:
                 assert given is not None
                 graph = sequence_graph(self._given_phones(given, constraint.times))
             elif constraint.kind == "words":
-                graph = slot_graph((at, compiler.variants(words[at])) for at in constraint.words)
+                graph = compiler.compile_without_pauses(words, constraint.words)
             else:
                 text = LooseText(
                     compiler, words, constraint.words, numbers, cut.sentences, correction.retyped

@@ -279,7 +279,8 @@ class _UtteranceAligner:
     def _uses_landmarks(self) -> bool:
         """Whether phonetic rules apply. They need the audio, and give way to a user's labels."""
         detail, strength = self._request.detail, self._model.steps[0].refinement
-        return bool(strength and detail and detail.is_log_energy and not self._request.label_prior)
+        is_wanted = self._config.uses_landmarks and strength > 0 and not self._request.label_prior
+        return is_wanted and detail is not None and detail.is_log_energy
 
     def _join_glottal_onsets(self, path: _PhonePath) -> _PhonePath:
         """Give a glottal closure to the stop before it, or else to the vowel that it begins."""
@@ -306,7 +307,8 @@ class _UtteranceAligner:
             is_whole = isinstance(request.graph, PhoneGraph)
             expected = model.duration_model.expected(path.phones, path.words, is_whole=is_whole)
             boundaries = apply_duration_prior(boundaries, expected, detail, strength)
-        boundaries = refine_boundaries(boundaries, detail, strength)
+        deviations = self._config.refinement_deviations
+        boundaries = refine_boundaries(boundaries, detail, strength, deviations)
         if self._uses_landmarks:
             manners, phones = self._config.sounds.manners_of(path.phones), path.phones
             placed = place_at_landmarks(boundaries, model.tree.base_of(phones), manners, detail)

@@ -108,6 +108,11 @@ class GraphCompiler:
         graph = replace(graph, words=np.where(is_pause, NO_WORD, graph.words))
         return self.connected_speech.apply(graph) if self.varies else graph
 
+    def compile_without_pauses(self, words: Sequence[str], positions: Iterable[int]) -> PhoneGraph:
+        """Build the graph of the words at `positions`, which fill a span that a person pinned."""
+        graph = slot_graph((at, self.variants(words[at])) for at in positions)
+        return self.connected_speech.apply(graph) if self.varies else graph
+
     def _pronunciations(self, word: str, *, any_case: bool = False) -> Choices:
         key = lookup_key(word)
         learnt = None if key in self.lexicon.case_pairs else self.pron_probs.pronunciations.get(key)

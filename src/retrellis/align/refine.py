@@ -11,29 +11,32 @@ from retrellis.features.frontend import LOUDNESS_POWER, DetailFeatures
 from retrellis.hmm.kernel import kernel
 
 # Seconds. The two estimates weigh nearby times under a Gaussian around the aligned boundary.
-_CHANGE_DEVIATION = 0.012
+DEVIATIONS = (0.012, 0.01)  # of the greatest change, and of the best split
 _CHANGE_SPAN = 0.015  # the stretches compared, before and after
-_SPLIT_DEVIATION = 0.01
 _SPLIT_REACH = 0.05
 
 
 def refine_boundaries(
-    boundaries: NDArray[np.float64], detail: DetailFeatures, strength: float
+    boundaries: NDArray[np.float64],
+    detail: DetailFeatures,
+    strength: float,
+    deviations: tuple[float, float] = DEVIATIONS,
 ) -> NDArray[np.float64]:
-    """Move the inner `edges` (samples) this share of the way to the mean of two estimates.
+    """Move the inner boundaries (samples) this share of the way to the mean of two estimates.
 
-    Edges may cross afterwards.
+    They may cross afterwards.
     """
     if not strength:
         return boundaries
     hop = float(detail.clock.frames_to_seconds(1))
+    change_deviation, split_deviation = deviations
     estimates = _estimate(
         detail.frames,
         boundaries / detail.clock.shift,
         LOUDNESS_POWER if detail.is_log_energy else 0.0,
-        max(_CHANGE_DEVIATION / hop, 0.5),
+        max(change_deviation / hop, 0.5),
         max(round(_CHANGE_SPAN / hop), 1),
-        max(_SPLIT_DEVIATION / hop, 0.5),
+        max(split_deviation / hop, 0.5),
         _SPLIT_REACH / hop,
     )
     return np.asarray(boundaries + strength * (estimates * detail.clock.shift - boundaries))

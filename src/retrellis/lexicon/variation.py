@@ -17,7 +17,9 @@ KEPT = "kept"  # where a rule could have applied, and nothing changed
 _SEPARATOR = "; "
 # Costs are whole numbers, so that ties are exact. Applying a rule costs 1.
 _GAP_COST = 1000  # of dropping or adding a phone
-_SWAP_COSTS = (600, 1000, 1500)  # within a manner; between consonants; a vowel and a consonant
+# Within one of the groups below; within a manner; between consonants; a vowel and a consonant.
+_SWAP_COSTS = (500, 700, 1000, 1500)
+_LIKE_SOUNDS = ("pbm", "tdnɾ", "kɡŋ", "fv", "θð", "sz", "ʃʒ", "əɪʌ")
 _RULE_COSTS = 100  # a word's rules cost less than this together
 _CACHED_TOKENS = 2**17
 _SwapCost = Callable[[str, str], int]
@@ -179,16 +181,21 @@ class VariationFinder:
         return stand_in(phone, self._phoneset, self._lexicon.alphabet) or GARBAGE
 
     def _cost_of_swap(self, old: str, new: str) -> int:
-        manners = {self._manners.get(phone) for phone in (self._stand_in(old), new)}
-        alike, consonants, unlike = _SWAP_COSTS
-        if len(manners) == 1:
+        sounds = [
+            self._sounds.get(phone, ("", Manner.OTHER)) for phone in (self._stand_in(old), new)
+        ]
+        letters, manners = {ipa[:1] for ipa, _ in sounds}, {manner for _, manner in sounds}
+        alike, same_manner, consonants, unlike = _SWAP_COSTS
+        if any(letters <= set(group) for group in _LIKE_SOUNDS):
             return alike
+        if len(manners) == 1:
+            return same_manner
         return unlike if Manner.VOWEL in manners else consonants
 
     @cached_property
-    def _manners(self) -> dict[str, int]:
-        manners = PhoneSounds.read(self._phoneset, None).manners.tolist()
-        return dict(zip(self._phoneset, manners, strict=False))
+    def _sounds(self) -> dict[str, tuple[str, int]]:
+        ipa, manners = PhoneSounds.read(self._phoneset, None)
+        return {phone: (ipa[at], manners[at]) for at, phone in enumerate(self._phoneset)}
 
 
 def _variations(

@@ -45,7 +45,7 @@ class ProcessCounts:
                 tokens.append(pause)
             reached = stop
             phones = alignment.phones[first:stop].tolist()
-            if garbage in phones:
+            if garbage in phones or max(phones) >= len(names):  # a person may type any phone
                 tokens.append((garbage, position, ""))
                 continue
             found = self._finder.find((words[position],), tuple(names[phone] for phone in phones))

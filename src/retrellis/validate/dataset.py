@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from retrellis.acoustic_model.config import ModelConfig
+from retrellis.align.refine import DEVIATIONS
 from retrellis.arrays import Matrix
 from retrellis.corpus.blocks import id_hash
 from retrellis.corpus.settings import CorpusSettings
@@ -134,6 +135,8 @@ def _make_config(
     config = ModelConfig(
         phoneset=phoneset,
         silence=checked.silence,
+        refinement_deviations=DEVIATIONS,
+        uses_landmarks=True,
         states_per_phone=checked.states_per_phone,
         skip_weight=checked.skip_weight,
         pause_weight=settings.pause_weight,
