@@ -67,20 +67,25 @@ def phones_by_utterance(results):
     return dict(list(table[table.tier == "phones"].groupby("utterance")))
 
 
+def edge_errors(truth, found):
+    """Pair two lists of (start, end, label), and give each true edge's error in seconds."""
+    wanted, times = (np.array([one[:2] for one in side], float) for side in (truth, found))
+    if len(times) == len(wanted):
+        return np.ravel(times - wanted).tolist()
+    errors, labels = [], ([one[2] for one in side] for side in (truth, found))
+    for kind, first, stop, start, end in Levenshtein.opcodes(*labels):
+        if kind in ("equal", "replace"):
+            errors += np.ravel(times[start:end] - wanted[first:stop]).tolist()
+        else:  # a true phone that was dropped is a miss
+            errors += [np.inf] * 2 * (stop - first)
+    return errors
+
+
 def share_within(results, seconds):
     """Of the phone edges, against the times that the synthesiser printed."""
     truth, errors = dict(read_ctm(ROOT / "demo/reference.ctm")), []
     for id, rows in phones_by_utterance(results).items():
-        times, wanted = rows[["start", "end"]].to_numpy(), np.array([one[:2] for one in truth[id]])
-        if len(times) == len(wanted):
-            errors += np.ravel(times - wanted).tolist()
-            continue
-        labels = [label for *_, label in truth[id]]
-        for kind, first, stop, start, end in Levenshtein.opcodes(labels, list(rows.label)):
-            if kind in ("equal", "replace"):
-                errors += np.ravel(times[start:end] - wanted[first:stop]).tolist()
-            else:  # a true phone that was dropped is a miss
-                errors += [np.inf] * 2 * (stop - first)
+        errors += edge_errors(truth[id], rows[["start", "end", "label"]].values)
     return np.mean(np.abs(errors) <= seconds)
 
 

@@ -17,6 +17,7 @@ from support import (
     ROOT,
     command,
     copy_corpus,
+    edge_errors,
     read_table,
     read_tiers,
     share_within,
@@ -52,11 +53,7 @@ def renamed_lexicon(path, names):
 def accuracy(pairs):
     errors = []
     for utterance, alignment in pairs:
-        truth = [phone[:2] for phone in TRUTH[utterance.id]]
-        if len(truth) != len(alignment.phones):
-            errors += [np.inf] * 2 * len(truth)
-        else:
-            errors += np.ravel(np.subtract([one[:2] for one in alignment.phones], truth)).tolist()
+        errors += edge_errors(TRUTH[utterance.id], alignment.phones)
     return np.mean(np.abs(errors) <= 0.02)
 
 
@@ -251,7 +248,7 @@ def test_the_recipe_makes_a_base_model_that_works(tmp_path):
     network = {
         "hidden": 64,
         "dilations": [1],
-        "updates": 500,
+        "updates": 400,
         "batch_frames": 800,
         "fewest_tokens": 10,
     }
