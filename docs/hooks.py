@@ -13,6 +13,8 @@ _LINK_OUT_OF_DOCS = re.compile(r"\]\(\.\./([^)#\s]+)")
 _LINK_INTO_DOCS = re.compile(r"\]\((\.\./)?docs/")
 _FORMULA = re.compile(r"^```math\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _INLINE_FORMULA = re.compile(r"\$`([^`]+)`\$")
+_TABLE_ROW = re.compile(r"^\|.*", re.MULTILINE)
+_CODE = re.compile(r"`[^`]+`")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -31,5 +33,11 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
         markdown = _LINK_INTO_DOCS.sub(r"](\1", markdown)
     else:
         markdown = _LINK_OUT_OF_DOCS.sub(r"](\1", markdown)
+    # GitHub needs a bar in a table's code to be escaped, but MkDocs would show the backslash.
+    markdown = _TABLE_ROW.sub(lambda row: _CODE.sub(_unescape_bars, row[0]), markdown)
     markdown = _FORMULA.sub(lambda match: convert(match[1].strip(), display="block"), markdown)
     return _INLINE_FORMULA.sub(lambda match: convert(match[1]), markdown)
+
+
+def _unescape_bars(code: re.Match[str]) -> str:
+    return code[0].replace("\\|", "|")

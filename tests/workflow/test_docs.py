@@ -1,5 +1,6 @@
 """The manual's links, settings and commands. Those of the guides are run."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -14,7 +15,6 @@ from support import (
     LEXICON,
     QUICK,
     ROOT,
-    command,
     copy_corpus,
     read_table,
     read_tiers,
@@ -60,6 +60,19 @@ def test_links_settings_and_options_exist(page):
         assert options <= {one for parameter in cli.commands[name].params for one in parameter.opts}
 
 
+def test_the_messages_that_troubleshooting_quotes_are_in_the_source():
+    strings = "\0".join(
+        node.value
+        for path in ROOT.glob("src/retrellis/**/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    page = " ".join((ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8").split())
+    quoted = re.findall("“(.*?)”", page)
+    assert quoted
+    assert [message for message in quoted if message not in strings] == []
+
+
 def follow(name, folder):
     """With one quick iteration, where the guide leaves the schedule as it is."""
     page = ROOT / "docs" / name
@@ -69,9 +82,7 @@ def follow(name, folder):
         (folder / block.split()[1]).write_text(block + quick)
     for words in commands(page):
         quick = [f"--set=schedule={QUICK}"] if "--corpus" in words else []
-        if "--profile" in words:  # only the real Snakemake reads it
-            command("retrellis", *words, *quick, cwd=folder)
-        else:
+        if "--profile" not in words:  # tests/cluster has the daemons for those
             in_process.retrellis(*words, *quick, cwd=folder)
     return folder / "results"
 
@@ -106,12 +117,13 @@ def test_the_guide_for_synthesis(tmp_path):
     assert read_table(tmp_path / "out/durations.tsv").utterance.tolist() == IDS[1:3]
 
 
-def test_the_guide_for_research(tmp_path, trained):
+def test_the_guides_for_research(tmp_path, trained):
     names = {"features.pfile": "train.pfile", "labels.ilab": "train.ilab"}
     for ours, theirs in (names | {"phoneset.phset": "phones.phset"}).items():
         shutil.copy(trained / ours, tmp_path / theirs)
     copy_corpus(tmp_path / "my_corpus", FEW)
     (tmp_path / "test.list").write_text(FEW[0])
+    follow("guide_relabel.md", tmp_path)
     results = follow("for_research.md", tmp_path)
     given, relabelled = (
         np.concatenate([runs.to_frames() for runs in read_ilab(folder / "labels.ilab")])
