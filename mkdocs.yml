@@ -19,7 +19,12 @@ plugins:
       handlers:
         python:
           paths: [src]
-          options: {show_root_heading: true, show_source: false, members_order: source}
+          options:
+            heading_level: 3
+            members_order: source
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 
 markdown_extensions:
   - pymdownx.highlight: {use_pygments: false}
