@@ -27,7 +27,7 @@ class BaseNetwork:
     log_priors: Matrix  # (pdfs,)
 
     computed_with = f"float32 on {platform.machine()}"
-    is_feed_forward = True
+    is_feed_forward = False  # its steps count from the start of a chunk, so it is never packed
     batch_scale = 1
 
     @property
