@@ -21,7 +21,7 @@ from made_up import STEPS, WIDTH, product_rate, random_tdnn
 from retrellis.inference.batcher import FrameModel, ModelInput, stream_outputs
 from retrellis.inference.chunks import ChunkOptions
 from retrellis.inference.packing import packed_options, stream_packed
-from retrellis.models.protocol import Runtime
+from retrellis.models.protocol import Precision, Runtime
 
 
 def frame_rate(
@@ -53,7 +53,8 @@ def main() -> None:
     trials = {"cpu": [(1, 1), (1, process.available_cores())]}
     if given.device == "cuda":
         trials["cuda"] = list(product((2, 8, 32), (1, 2, 4)))
-    for device, precision in product(trials, ("float32", "bfloat16")):
+    precisions: list[Precision] = ["float32", "bfloat16"]
+    for device, precision in product(trials, precisions):
         plain = product_rate(device, precision)
         print(f"{precision} on {device}: a plain product runs at {plain:.0f} GFLOP/s")
         for name, step in STEPS.items():

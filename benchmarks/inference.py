@@ -1,7 +1,8 @@
 """Time `retrellis infer` beside Kaldi's nnet3-compute: one TDNN, archive in and archive out.
 
-Whole commands are timed, start-up included. Both get the same weights, and their outputs are
-compared. Install the peer with: micromamba create -p kaldi -c conda-forge 'kaldi=*=cpu*'
+Whole commands are timed, start-up included. Both get the same weights, each one's BLAS picks its
+own kernels, and their outputs are compared. Five minutes are `--utterances 30`.
+Install the peer with: micromamba create -p kaldi -c conda-forge 'kaldi=*=cpu*'
 """
 
 import argparse
@@ -89,11 +90,11 @@ def main() -> None:
                 runs[f"{precision}, {cores} cores"] = [*ours, *options]
         walls: dict[str, float] = {}
         for label, command in runs.items():
-            environment, output = (None, "ours.ark") if walls else (peer, "kaldi.ark")
+            output = "ours.ark" if walls else "kaldi.ark"
             costs = []
             for _ in range(given.repeats):
                 (folder / output).unlink(missing_ok=True)
-                costs.append(measure(command, folder, environment))
+                costs.append(measure(command, folder, peer))
             walls[label] = min(costs).wall
             pairs = zip(read_ark(folder / "kaldi.ark"), read_ark(folder / output), strict=True)
             gap = max(float(np.abs(theirs - ours).max()) for (_, theirs), (_, ours) in pairs)

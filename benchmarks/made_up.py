@@ -1,6 +1,7 @@
 """What the speed benchmarks share: two networks, and the plain product that they are held to."""
 
 import time
+from typing import Any
 
 import torch
 
@@ -24,7 +25,9 @@ def product_rate(device: str, precision: str) -> float:
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device).to(getattr(torch, precision))
     # On some CPUs numpy's product is twice as fast as PyTorch's, so the faster counts.
-    forms = [matrix, matrix.numpy()] if (device, precision) == ("cpu", "float32") else [matrix]
+    forms: list[Any] = [matrix]
+    if device == "cpu" and precision == "float32":
+        forms.append(matrix.numpy())
     seconds = []
     for form in forms * 3:
         start = time.perf_counter()

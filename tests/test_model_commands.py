@@ -24,6 +24,7 @@ from support import (
 )
 
 import retrellis
+from retrellis.acoustic_model.base_file import find_model
 from retrellis.acoustic_model.model_file import load_model
 from retrellis.cli.main import cli
 from retrellis.errors import RetrellisError
@@ -185,6 +186,27 @@ def test_audio_archives_and_the_workflow_give_the_same_scores(trained, tmp_path)
     for (id, scores), (other_id, others) in pairs:
         assert id == other_id
         np.testing.assert_allclose(scores, others, atol=1e-3)
+
+
+def test_a_network_scores_an_archive_without_pytorch_or_numba(imported, tmp_path):
+    command = [sys.executable, "-X", "importtime", Path(sys.executable).with_name("retrellis")]
+    command += ["infer", imported, MLP / "test.pfile", tmp_path / "out.ark", "--device", "cpu"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported_modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "numpy" in imported_modules and not imported_modules & {"torch", "numba"}
+
+
+def test_the_base_models_scores_do_not_depend_on_the_utterance_before(tmp_path):
+    width = load_model(find_model("base"), None).config.width
+    features = np.random.default_rng(0).standard_normal((300, width))
+    found = []
+    for name, values in {
+        "one": {"b": features},
+        "two": {"a": features[:100], "b": features},
+    }.items():
+        call("infer", "base", write_ark(tmp_path / name, values), tmp_path / f"{name}.ark")
+        found.append(dict(read_ark(tmp_path / f"{name}.ark"))["b"])
+    np.testing.assert_allclose(*found, atol=1e-4)
 
 
 def test_it_streams_between_pipes(imported, tmp_path):

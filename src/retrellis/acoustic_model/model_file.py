@@ -23,7 +23,7 @@ from retrellis.lexicon.lexicon import Lexicon
 from retrellis.lexicon.pron_probs import PronunciationProbs
 from retrellis.models.config import Step
 from retrellis.models.protocol import Arrays, Runtime
-from retrellis.models.registry import SCORER_TYPES
+from retrellis.models.registry import SCORER_TYPES, restore_scorer
 
 _VERSION = 3
 _METADATA_KEY = "retrellis"  # the only one, since safetensors writes several in no fixed order
@@ -119,8 +119,7 @@ def load_model(path: Path, runtime: Runtime | None, *, with_lexicon: bool = True
         for number, stored in enumerate(header["members"]):
             steps.append(step := _read_step(stored))
             if runtime is not None:
-                kind = SCORER_TYPES[step.model].load()
-                scorers.append(kind.restore(step, part(str(number)), runtime))
+                scorers.append(restore_scorer(step, part(str(number)), runtime))
         encoder_scorer = None
         if runtime is not None and "encoder_member" in header:
             step = _read_step(header["encoder_member"])

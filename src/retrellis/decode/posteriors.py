@@ -9,7 +9,6 @@ import numpy as np
 
 from retrellis.acoustic_model.model import AcousticModel, Fmllr, transform_input
 from retrellis.acoustic_model.pdf_map import PDF_COLUMNS
-from retrellis.align.speaker_adaptation import estimate_fmllr
 from retrellis.arrays import Integers, Matrix
 from retrellis.decode.settings import ScoreOptions
 from retrellis.features.transform import ADAPTATION_SECONDS
@@ -80,6 +79,8 @@ class PosteriorComputer:
         return fmllr | {speaker: self._estimate(parts) for speaker, parts in waiting.items()}
 
     def _estimate(self, inputs: list[ModelInput]) -> Matrix:
+        from retrellis.align.speaker_adaptation import estimate_fmllr  # late: it loads numba
+
         model = self._model
 
         def likeliest_pdfs(fmllr: Matrix | None) -> Integers:

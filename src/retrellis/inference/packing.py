@@ -1,7 +1,8 @@
 """Packing utterances end to end, which saves a feed-forward model's work on overlapping chunks.
 
 Each utterance's last chunk would otherwise compute half of its frames twice, on average. Each
-utterance is padded as its chunks would have been, so its outputs are the same.
+utterance is padded as its chunks would have been, so its outputs are the same, but that some
+BLAS kernels round a row's last bit by its place in the product.
 """
 
 from collections import deque

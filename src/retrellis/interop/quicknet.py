@@ -14,7 +14,7 @@ from retrellis.formats.icsi.quicknet import Norms, Weights, read_norms, read_pri
 from retrellis.formats.symbols import SILENCE_SYMBOLS
 from retrellis.models.config import MlpStep
 from retrellis.models.protocol import Runtime, log_priors_from_counts
-from retrellis.models.registry import MODEL_TYPES
+from retrellis.models.registry import restore_scorer
 from retrellis.timebase import Clock
 
 _ARRAYS = ("layers.0.weight", "layers.0.bias", "output.weight", "output.bias")  # as in Weights
@@ -60,7 +60,7 @@ def import_net(
         "priors": log_priors_from_counts(frames),
         "sizes": np.array([width, 0, outputs], np.float32),
     }
-    network = MODEL_TYPES["mlp"].load().restore(step, arrays, Runtime("cpu", "float32"))
+    network = restore_scorer(step, arrays, Runtime("cpu", "float32"))
     record = {"step": "imported from QuickNet"} | {k: digest_file(v) for k, v in files.items()}
     return AcousticModel(config, None, [step], [network], frames, [record], config.monophone_tree())
 

@@ -13,7 +13,15 @@ from retrellis.errors import RetrellisError
 from retrellis.inference.batcher import Batch
 from retrellis.models.config import NetworkStep
 from retrellis.models.device import choose_device, describe_device, exact_cudnn
-from retrellis.models.protocol import Arrays, Runtime, TrainingSet, log_priors_from_counts
+from retrellis.models.protocol import (
+    MISFIT_WEIGHTS,
+    Arrays,
+    Runtime,
+    Scorer,
+    TrainingSet,
+    array_shapes,
+    log_priors_from_counts,
+)
 from retrellis.models.trainer import train_network
 
 _GPU_BATCH_SCALE = 32
@@ -62,12 +70,12 @@ class Network(torch.nn.Module):
 
     @classmethod
     def fit(
-        cls, step: NetworkStep, data: TrainingSet, start: Self | None, runtime: Runtime
+        cls, step: NetworkStep, data: TrainingSet, start: Scorer | None, runtime: Runtime
     ) -> Self:
         torch.manual_seed(data.seed)
         network = cls(step, Sizes(data.width, data.ivector_width, data.num_pdfs))
-        if start is not None and start.layout() == network.layout():
-            network.load_state_dict(start.state_dict())
+        if start is not None and network.can_start_from(start):
+            network.load_arrays(start.arrays())
         network.priors.copy_(torch.from_numpy(log_priors_from_counts(data.pdf_counts)))
         network.to_runtime(runtime)
         with exact_cudnn(network.device):
@@ -78,21 +86,24 @@ class Network(torch.nn.Module):
 
     @classmethod
     def restore(cls, step: NetworkStep, arrays: Arrays, runtime: Runtime) -> Self:
-        weights = {name: torch.tensor(array) for name, array in arrays.items()}
-        network = cls(step, Sizes(*weights.pop("sizes").int().tolist()))
-        try:
-            network.load_state_dict(weights)
-        except RuntimeError as cause:
-            raise ValueError("its weights do not fit its layers") from cause
+        network = cls(step, Sizes(*map(int, arrays["sizes"])))
+        network.load_arrays(arrays)
         return network.to_runtime(runtime)
+
+    def load_arrays(self, arrays: Arrays) -> None:
+        weights = {name: torch.tensor(array) for name, array in arrays.items() if name != "sizes"}
+        try:
+            self.load_state_dict(weights)
+        except RuntimeError as cause:
+            raise ValueError(MISFIT_WEIGHTS) from cause
 
     def arrays(self) -> Arrays:
         weights = {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
         return weights | {"sizes": np.array(self.sizes, np.float32)}
 
-    def layout(self) -> object:
-        """Return a value that is equal for networks that can take each other's weights."""
-        return self.context, {name: tensor.shape for name, tensor in self.state_dict().items()}
+    def can_start_from(self, other: Scorer) -> bool:
+        """Tell whether the weights of another model of this type fit this network."""
+        return array_shapes(other.arrays()) == array_shapes(self.arrays())
 
     def to_runtime(self, runtime: Runtime) -> Self:
         """Move the network to the runtime's device, and choose its precision."""

@@ -14,6 +14,7 @@ from retrellis.inference.batcher import Batch, FrameModel, ModelInput
 
 NO_TARGET = -1
 DEVICES = "auto|cpu|cuda(:[0-9]+)?"
+MISFIT_WEIGHTS = "its weights do not fit its layers"
 
 Precision = Literal["auto", "float32", "bfloat16"]
 Arrays = dict[str, NDArray[Any]]
@@ -66,6 +67,10 @@ class TrainingSet:
         return len(self.pdf_counts)
 
 
+def array_shapes(arrays: Arrays) -> dict[str, tuple[int, ...]]:
+    return {name: array.shape for name, array in arrays.items()}
+
+
 def log_priors_from_counts(frames: NDArray[np.int64] | NDArray[np.float64]) -> Matrix:
     """Compute log priors from frame counts, with add-one smoothing."""
     return np.asarray(np.log((frames + 1) / (frames + 1).sum()), np.float32)
@@ -73,7 +78,11 @@ def log_priors_from_counts(frames: NDArray[np.int64] | NDArray[np.float64]) -> M
 
 def log_posteriors_from_ratios(ratios: Matrix, log_priors: Matrix) -> Matrix:
     """Apply Bayes' rule to log likelihood ratios, whose last axis is the pdfs."""
-    scores = ratios + log_priors
+    return log_softmax(ratios + log_priors)
+
+
+def log_softmax(scores: Matrix) -> Matrix:
+    """Turn logits into log probabilities along the last axis, in place."""
     scores -= scores.max(axis=-1, keepdims=True)
     scores -= np.log(np.exp(scores).sum(axis=-1, keepdims=True))
     return scores
@@ -109,13 +118,17 @@ class Scorer(FrameModel, Protocol):
     def log_posteriors(self, batch: Batch) -> Matrix:
         """Return log p(pdf | frame), as (chunks, outputs, pdfs)."""
 
+    def arrays(self) -> Arrays:
+        """Return the arrays that a model file stores."""
+
+
+class Trainable(Scorer, Protocol):
+    """A model type, which trains and restores its models."""
+
     @classmethod
-    def fit(cls, step: Any, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:
-        """Train a model with this type's settings, from the weights of `start` if they fit."""
+    def fit(cls, step: Any, data: TrainingSet, start: Any, runtime: Runtime) -> Self:
+        """Train a model, from the weights of `start` if they fit. It has this type, or is None."""
 
     @classmethod
     def restore(cls, step: Any, arrays: Arrays, runtime: Runtime) -> Self:
         """Rebuild a model from its settings and its stored arrays."""
-
-    def arrays(self) -> Arrays:
-        """Return the arrays that a model file stores."""

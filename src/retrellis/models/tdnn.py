@@ -6,13 +6,18 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from retrellis.arrays import Matrix
+from retrellis.inference.batcher import Batch
 from retrellis.models.config import MlpStep, TdnnStep
 from retrellis.models.network import Network, Sizes
+from retrellis.models.numpy_tdnn import NumpyTdnn, tdnn_context
+from retrellis.models.protocol import Scorer
 
 
 class Tdnn(Network):
     def __init__(self, step: TdnnStep | MlpStep, sizes: Sizes) -> None:
         super().__init__(step, sizes)
+        self._step = step
         self.offsets = step.offsets
         widths = [sizes.width] + [step.hidden] * (len(step.offsets) - 1)
         self.layers = nn.ModuleList(
@@ -28,13 +33,19 @@ class Tdnn(Network):
             needed = sorted(set(taken))
             self._taps.insert(0, [needed.index(frame) for frame in taken])
         self.training_inputs = needed
-        self.context = max(-needed[0], 0), max(needed[-1], 0)
+        self.context = tdnn_context(step.offsets)
 
     def activate(self, sums: Tensor) -> Tensor:
         return sums.relu_()
 
-    def layout(self) -> object:
-        return self.offsets, super().layout()
+    def can_start_from(self, other: Scorer) -> bool:
+        assert isinstance(other, Tdnn | NumpyTdnn)
+        return other.offsets == self.offsets and super().can_start_from(other)
+
+    def log_posteriors(self, batch: Batch) -> Matrix:
+        if self.device.type == "cpu" and self.dtype == torch.float32:
+            return NumpyTdnn(self._step, self.arrays()).log_posteriors(batch)
+        return super().log_posteriors(batch)
 
     def forward(self, frames: Tensor, outputs: range, bias: Tensor | None) -> Tensor:
         first, last = outputs[0] + self.training_inputs[0], outputs[-1] + self.training_inputs[-1]

@@ -46,6 +46,8 @@ def read_key(source: ByteSource) -> str | None:
         raise source.fault(f"{problem}: this is corrupt, or not a Kaldi archive", start)
     if not ahead.startswith(b"\n"):  # that one belongs to an empty integer vector
         source.read(1, "a key")
+    if key.isascii():  # nearly always; telling encodings apart takes longer than reading a value
+        return key.decode()
     try:
         return decode_text(key, source.name)
     except FormatError as error:
