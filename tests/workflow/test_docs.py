@@ -63,7 +63,7 @@ def test_links_settings_and_options_exist(page):
 def test_the_messages_that_troubleshooting_quotes_are_in_the_source():
     strings = "\0".join(
         node.value
-        for path in ROOT.glob("src/retrellis/**/*.py")
+        for path in [*ROOT.glob("src/retrellis/**/*.py"), *ROOT.glob("scripts/*.py")]
         for node in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
