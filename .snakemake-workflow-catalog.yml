@@ -1,4 +1,4 @@
-# How the Snakemake workflow catalog describes this workflow. config/README.md has the settings.
+# How the Snakemake workflow catalog describes this workflow. config/README.md describes the config.
 usage:
   mandatory-flags:
     desc: >-

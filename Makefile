@@ -34,7 +34,7 @@ format: .venv/installed-dev
 
 # The pages that are made from the code. The rule graph needs Graphviz, and leaves out the stamps.
 docs: .venv/installed
-	$(BIN)/python docs/make_settings.py > config/README.md
+	$(BIN)/python docs/make_settings.py > docs/settings.md
 	$(BIN)/python docs/make_schema.py > config/schema.json
 	$(BIN)/snakemake --rulegraph --config basedir=.snakemake/lint \
 		| gvpr -c 'N[label=="all" || label=="note_settings"]{delete($$G, $$)}' \

@@ -60,7 +60,7 @@ nav:
       - Decode with Kaldi: kaldi.md
   - Reference:
       - Commands: commands.md
-      - Settings: config/README.md
+      - Settings: settings.md
       - Corpora and audio: inputs.md
       - Transcripts: transcripts.md
       - Lexicons: lexicons.md
@@ -72,12 +72,15 @@ nav:
       - SPRAAK's settings: spraak.md
       - SPRAAK's files: spraak_files.md
       - Python: python.md
+      - API reference: api.md
   - How it works:
       - Alignment and training: design.md
       - Models: models.md
       - The base model: base_model.md
+      - LDA, triphones and fMLLR: transforms.md
       - Measurements: measurements.md
       - Architecture: architecture.md
   - Help:
       - Troubleshooting: troubleshooting.md
+      - Glossary: glossary.md
       - Changelog: CHANGELOG.md

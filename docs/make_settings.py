@@ -1,8 +1,9 @@
-"""Print config/README.md, the page of settings, from the config model."""
+"""Print docs/settings.md, the page of settings, from the config model."""
 
 import dataclasses
 import json
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -12,14 +13,37 @@ from retrellis.export.settings import ClipOptions, DurationOptions
 from retrellis.features.frontend import FrontEnd
 from retrellis.inference.chunks import ChunkOptions
 from retrellis.models.registry import MODEL_TYPES
+from retrellis.pretraining.recipe import NetworkRecipe
 from retrellis.training.settings import MidaOptions
 from retrellis.workflow.cluster_settings import SlurmOptions
 from retrellis.workflow.config import Config
 
+COLUMNS = ["Setting", "Default", "Meaning"]
+# Each topic runs from this setting, in the config's order, up to that of the next topic.
+TOPICS = {
+    "corpus": ("The corpus", "[Kinds of corpus](inputs.md) and [transcripts](transcripts.md)"),
+    "features": ("Archives and tables of ids", "[Training from archives](archives.md)"),
+    "lexicon": ("Words and pronunciations", "[Lexicons](lexicons.md) and [variants](variants.md)"),
+    "phoneset": ("Phones and their HMMs", "[How it works](design.md#frame-scores)"),
+    "preproc": (
+        "Computing features",
+        "[How it works](design.md#features) and [encoders](encoders.md)",
+    ),
+    "labels": ("Given labels", "[Training from archives](archives.md)"),
+    "model": ("The first model", "[The base model](base_model.md)"),
+    "seed": ("Training", "[Models](models.md) and [transforms](transforms.md)"),
+    "language_model": ("Recognition and frame scores", "[Recognition](recognition.md)"),
+    "outputs": ("Outputs", "[Results](results.md#further-outputs)"),
+    "shards": ("Jobs and clusters", "[Clusters](clusters.md)"),
+    "reference": ("Scoring", "[The `reference` setting](report.md#the-reference-setting)"),
+    "keep_model": ("The experiment and its files", "[Running again](reruns.md)"),
+}
+# The settings whose value is a mapping of further settings.
 GROUPS: dict[str, type[BaseModel]] = {
     "preproc": FrontEnd,
     "mida_opt": MidaOptions,
     "recognition": RecognitionOptions,
+    "infer": InferOptions,
     "durations": DurationOptions,
     "clips": ClipOptions,
     "slurm": SlurmOptions,
@@ -27,37 +51,57 @@ GROUPS: dict[str, type[BaseModel]] = {
 INTRODUCTION = """\
 # Settings
 
-Only `corpus` or `features` is required. Put settings in a YAML file, or give them as
-`--set KEY=VALUE`, where a key may be a path such as `preproc.window` or `schedule.2.epochs`. A
-relative path is relative to the working directory. SPRAAK's names, in brackets, work too.
+<!-- `make docs` writes this page from the settings' descriptions in the source. -->
 
-`config.yaml` in this folder is the demo. It applies only when no config is given.
-`make docs` writes this page and `schema.json` from the config model.
+This page lists every setting. Only `corpus`, or else `features`, is required. Put your settings in
+a YAML file, or give them on the command line with `--set KEY=VALUE`, which overrides the file:
+
+```yaml
+# mine.yaml
+corpus: my_corpus
+language: en
+outputs: [phones]
+```
+
+```sh
+retrellis run mine.yaml --set exp=mine --set preproc.window=0.02
+```
+
+A key with dots reaches inside a setting, as `preproc.window` and `schedule.2.epochs` do. A relative
+path starts at the working directory. The names in brackets are [SPRAAK's](spraak.md), and work too.
+An editor can check a config against `config/schema.json`.
 """
 SCHEDULE = """\
 ## Entries of `schedule`
 
+Each entry of [the schedule](models.md#the-schedule) names a `model`, and may have these settings:
+
 ```yaml
 schedule:
   - {model: gaussian, iterations: 2}
-  - {model: tdnn, iterations: 3}
+  - {model: tdnn, iterations: 3, hidden: 256}
 ```
 
-A default in a column is for that model type; a setting without one does not apply to it.
+Each model type has a column of defaults. A dash means that the setting does not apply to that type.
 """
 CHUNKING = """\
 ### `chunking`
 
-[Kaldi's options](../docs/models.md#chunks), with hyphens or underscores. If `chunking` is given,
-the options that it leaves out have Kaldi's defaults.
+These are [Kaldi's options](models.md#chunks), and may be written with hyphens or underscores. If
+you give `chunking`, any option that you leave out has Kaldi's default, from the last column.
+"""
+RECIPE = """\
+## The base model's recipe
+
+These go under `network` in the config that [makes a base model](base_model.md#making-another).
 """
 
 
 def show(value: object) -> str:
-    if value is None:
+    if value is None or value == "":
         return ""
     if isinstance(value, ChunkOptions):
-        return "below"
+        return "[below](#chunking)"
     return f"`{value if isinstance(value, str | Path) else json.dumps(value)}`"
 
 
@@ -69,15 +113,34 @@ def model_rows(model: type[BaseModel]) -> Iterator[list[str]]:
     for key, field in model.model_fields.items():
         names = getattr(field.validation_alias, "choices", [])
         alias = "".join(f" (`{name}`)" for name in names[1:])
-        default = "below" if key == "schedule" or key in GROUPS else show(field.default)
+        if key == "schedule":
+            default = "[below](#entries-of-schedule)"
+        elif key in GROUPS:
+            default = f"[below](#{key})"
+        else:
+            default = show(field.default)
         yield [f"`{key}`{alias}", default, field.description or ""]
+
+
+def topic_sections() -> Iterator[str]:
+    keys, rows = list(Config.model_fields), list(model_rows(Config))
+    bounds = [*map(keys.index, TOPICS), len(keys)]
+    for (title, pages), (first, stop) in zip(TOPICS.values(), pairwise(bounds), strict=True):
+        yield f"## {title}\n\nSee also: {pages}.\n"
+        yield table(COLUMNS, rows[first:stop])
+
+
+def group_sections() -> Iterator[str]:
+    for key, model in GROUPS.items():
+        yield f"## `{key}`\n"
+        yield table(COLUMNS, model_rows(model))
 
 
 def step_rows() -> Iterator[list[str]]:
     kinds = [{f.name: f for f in dataclasses.fields(kind.step)} for kind in MODEL_TYPES.values()]
     for name, field in {name: f for kind in kinds for name, f in kind.items()}.items():
         if name != "model":
-            defaults = [show(kind[name].default) if name in kind else "" for kind in kinds]
+            defaults = [show(kind[name].default) if name in kind else "-" for kind in kinds]
             yield [f"`{name}`", *defaults, field.metadata["description"]]
 
 
@@ -88,20 +151,16 @@ def chunk_rows() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    columns = ["Setting", "Default", "Meaning"]
+    model_columns = [f"`{name}`" for name in MODEL_TYPES]
     sections = [
         INTRODUCTION,
-        table(columns, model_rows(Config)),
-        *(
-            part
-            for key, model in GROUPS.items()
-            for part in (f"## `{key}`\n", table(columns, model_rows(model)))
-        ),
+        *topic_sections(),
         SCHEDULE,
-        table(["Setting", *(f"`{name}`" for name in MODEL_TYPES), "Meaning"], step_rows()),
+        table(["Setting", *model_columns, "Meaning"], step_rows()),
         CHUNKING,
-        table(["Option", *(f"`{name}`" for name in MODEL_TYPES), "Kaldi"], chunk_rows()),
-        "## `infer`\n",
-        table(columns, model_rows(InferOptions)),
+        table(["Option", *model_columns, "Kaldi"], chunk_rows()),
+        *group_sections(),
+        RECIPE,
+        table(COLUMNS, model_rows(NetworkRecipe)),
     ]
     print("\n".join(sections), end="")

@@ -1,6 +1,6 @@
 """Align speech with its text, and train the acoustic model that does so.
 
-Example:
+Examples:
     >>> import retrellis
     >>> corpus = retrellis.Corpus.read("my_corpus")
     >>> model = retrellis.train(corpus, lexicon="lexicon.txt")

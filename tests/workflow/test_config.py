@@ -139,7 +139,7 @@ def test_the_schema_is_current_and_judges_the_example_configs():
 
 def test_the_page_of_settings_is_current():
     made = subprocess.check_output([sys.executable, ROOT / "docs/make_settings.py"], text=True)
-    assert made == (ROOT / "config/README.md").read_text(), "run `make docs`"
+    assert made == (ROOT / "docs/settings.md").read_text(), "run `make docs`"
 
 
 def test_planning_imports_nothing_slow():

@@ -69,7 +69,7 @@ class AlignedPhone(AlignedInterval):
     Attributes:
         word: The place of its word in `Alignment.words`; None for sound that belongs to no word.
         canonical: The lexicon's phone that it stands for; empty if it was added.
-        variant: That of the `Variation` in which it lies, if it lies in one.
+        variant: The variant that it belongs to, as in `Variation.variant`; empty if there is none.
         rules: The variant rules that could have applied to it.
     """
 
@@ -238,7 +238,7 @@ class Alignment:
         Args:
             path: The file to write. Its folder is made if need be.
 
-        Example:
+        Examples:
             >>> model.align("hello.wav", "Hello, world.").to_textgrid("hello.TextGrid")
         """
         speakers, turns, tiers = self.speakers or [""], self.turns(), []
@@ -261,7 +261,7 @@ class Alignment:
         `text_start` and `text_end`. Then come the `canonical` and the `spoken` phones, the
         `variant` that was taken, and the `rules` that could have applied.
 
-        Example:
+        Examples:
             >>> table = alignment.to_dataframe()
             >>> phones = table[table.tier == "phones"]
             >>> (phones.end - phones.start).groupby(phones.label).mean()
@@ -291,7 +291,7 @@ class Alignment:
                 round samples / hop.
             num_samples: The utterance's length at that rate; by default, as resamplers give it.
 
-        Example:
+        Examples:
             >>> phones, lengths = zip(*alignment.durations(hop=256, sample_rate=22050))
         """
         if min(hop, sample_rate) < 1 or frames not in ("centred", "floor", "ceil"):

@@ -55,17 +55,27 @@ class Misfit(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Whether an utterance's transcript fits its audio, and if not, where and why."""
+    """Whether an utterance's transcript fits its audio, and if not, where and why.
+
+    Attributes:
+        is_doubtful: Whether a person should listen to the utterance.
+        doubt: The worst stretch's misfit, divided by the limit. Above 1, it is doubtful.
+        reason: Why the utterance is doubtful.
+        start: Where the worst stretch starts, in seconds.
+        end: Where the worst stretch ends, in seconds.
+        is_failed: Whether the whole run failed. The utterance is then doubtful too.
+    """
 
     is_doubtful: bool
-    doubt: float  # the worst misfit over the limit; above 1 it is doubtful
+    doubt: float
     reason: str
-    start: float  # seconds; where the worst misfit lies
+    start: float
     end: float
-    is_failed: bool = False  # whether the whole run failed; then it is doubtful too
+    is_failed: bool = False
 
     @property
     def name(self) -> str:
+        """The verdict as the tables give it: `ok`, `doubtful` or `failed`."""
         if self.is_failed:
             return "failed"
         return "doubtful" if self.is_doubtful else "ok"

@@ -30,7 +30,7 @@ def boundary_error(
         For `phones` and for `words`, the percentages of boundaries `within_10ms`, `within_20ms`,
         `within_25ms` and `within_50ms`, and the `mean_ms` and `bias_ms` of the errors.
 
-    Example:
+    Examples:
         >>> alignment = model.align("hello.wav", "Hello, world.")
         >>> retrellis.boundary_error("checked/hello.TextGrid", alignment)["phones"]["within_20ms"]
     """

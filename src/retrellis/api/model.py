@@ -86,7 +86,7 @@ def load(
     Raises:
         RetrellisError: If a file cannot be read, or an option is wrong.
 
-    Example:
+    Examples:
         >>> model = retrellis.load("base", language="en")
         >>> model = retrellis.load("results/exp/model.safetensors", lexicon="names.txt")
     """
@@ -144,7 +144,7 @@ class Model:
         Args:
             path: The file to write.
 
-        Example:
+        Examples:
             >>> model.save("model.safetensors")
         """
         with as_user_error():
@@ -168,7 +168,7 @@ class Model:
         Raises:
             RetrellisError: If the recording cannot be aligned. The message says why.
 
-        Example:
+        Examples:
             >>> alignment = model.align("hello.wav", "Hello, world.")
             >>> alignment = model.align(samples, 16000, "Hello, world.")
             >>> for start, end, label, confidence in alignment.words:
@@ -205,7 +205,7 @@ class Model:
 
         Args:
             corpus: A `Corpus`, or the path of one.
-            threads: By default, one for each core. They never change the result.
+            threads: How many threads to use; by default, one a core. The result is the same.
             **settings: Any of the workflow's settings for words and labels, such as `lexicon`,
                 `corrections` or `guess_pronunciations`.
 
@@ -215,7 +215,7 @@ class Model:
         Raises:
             RetrellisError: If a check finds an error, with all the findings.
 
-        Example:
+        Examples:
             >>> for utterance, alignment in model.align_corpus(retrellis.Corpus.read("my_corpus")):
             ...     alignment.to_textgrid(f"out/{utterance.id}.TextGrid")
         """
@@ -241,7 +241,7 @@ class Model:
         Returns:
             An array of (frames, columns), with a frame every `frame_shift` seconds.
 
-        Example:
+        Examples:
             >>> best = model.log_posteriors("hello.wav").argmax(axis=1)
             >>> phones = [model.phones[column] for column in best]
         """

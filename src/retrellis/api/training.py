@@ -52,7 +52,7 @@ def train(
     Args:
         corpus: A `Corpus`, or the path of one.
         lexicon: A pronunciation dictionary. Without one or a `language`, letters are the phones.
-        threads: By default, one for each core. They never change the result.
+        threads: How many threads to use; by default, one for each core. The result is the same.
         **settings: Any of the workflow's settings for data and training, such as `schedule`,
             `seed`, `corrections`, `labels`, or `model` to adapt a saved one.
 
@@ -63,7 +63,7 @@ def train(
         RetrellisError: If a setting is wrong, a check finds an error, or the run's health is
             `failed`. A `doubtful` health gives a warning.
 
-    Example:
+    Examples:
         >>> schedule = [{"model": "gaussian"}, {"model": "tdnn", "iterations": 2}]
         >>> model = retrellis.train("my_corpus", lexicon="lexicon.txt", schedule=schedule)
         >>> model.save("model.safetensors")

@@ -53,7 +53,7 @@ class Corpus:
         Raises:
             RetrellisError: If a setting is wrong, or nothing can be read.
 
-        Example:
+        Examples:
             >>> corpus = Corpus.read("interviews", tiers=["Ana", "Bo"])
             >>> speakers = {utterance.speaker for utterance in corpus}
         """
@@ -70,7 +70,7 @@ class Corpus:
         Args:
             keep: A function that tells whether to keep an utterance.
 
-        Example:
+        Examples:
             >>> anna = corpus.filter(lambda utterance: utterance.speaker == "anna")
         """
         return replace(self, utterances=list(filter(keep, self.utterances)), findings=[])

@@ -33,39 +33,46 @@ class CorpusSettings(Settings):
     corpus: UserPath | None = _listed(
         None,
         Stage.DATA,
-        "The speech and its text: a folder, one recording, a table, a manifest, a Kaldi data "
-        "directory or a `.cor` file.",
+        "The recordings and their transcripts, as a folder, one recording, a table, a manifest, a "
+        "Kaldi data directory or a `.cor` file.",
         "corpus",
         "cor",
     )
     text: str | None = _listed(
-        None, Stage.DATA, "The transcript of a corpus that is one recording, in place of a file."
+        None,
+        Stage.DATA,
+        "What is said, if `corpus` is a single recording. No transcript file is then read.",
     )
     tiers: Annotated[tuple[str, ...], Listed] = _listed(
-        (), Stage.DATA, "The tiers of a TextGrid or `.eaf` that are speakers; `*` matches any text."
+        (),
+        Stage.DATA,
+        "The tiers of a TextGrid or `.eaf` that hold speakers' words. In a name, `*` matches any "
+        "text.",
     )
     speaker_labels: bool | Annotated[tuple[str, ...], Listed] | None = _listed(
         None,
         Stage.DATA,
-        "The names that label turns in a transcript, or `true` for every `Name:` that starts a "
-        "line, or `false` for none; by default, each file's text decides.",
+        "The speakers' names that label turns in a transcript. With `true`, every `Name:` that "
+        "starts a line is a label, and with `false` none is. By default, each file's text "
+        "decides.",
     )
     transcript_suffix: str | None = _listed(
         None,
         Stage.DATA,
-        "The end of the name of the transcript to use where a recording has several, such as `srt` "
-        "or `en.vtt`.",
+        "Which transcript to use where a recording has several, given as the end of its name, "
+        "such as `srt` or `en.vtt`.",
     )
     channel: _Channel | dict[str, _Channel] | None = _listed(
         None,
         Stage.DATA,
-        "The channel to use: `left`, `right` or a number from 1, or one of those for each speaker.",
+        "The audio channel to use: `left`, `right` or a number from 1, or a mapping with one of "
+        "those for each speaker. By default, the channels are averaged.",
     )
     columns: dict[_ColumnName, str] = _listed(
         {},
         Stage.DATA,
-        "Your table's headers for the columns `audio`, `text` and so on, or their numbers in a "
-        "list without a header.",
+        "Which columns of your table are `audio`, `text` and so on, given by their headers, or by "
+        "their numbers in a list without a header.",
     )
     obsdir: UserPath | None = _listed(
         None,
@@ -84,13 +91,14 @@ class CorpusSettings(Settings):
     utterances: UserPath | None = _listed(
         None,
         Stage.DATA,
-        "A file that names the utterances of `features`: an id and perhaps a speaker on each line, "
-        "in a pfile's order.",
+        "A file that names the utterances of `features`. Each line has an id and perhaps a "
+        "speaker, in the order of the pfile.",
     )
     transcripts: UserPath | None = _listed(
         None,
         Stage.DATA,
-        "The text of `features`: an id and its words on each line, as in Kaldi's `text`.",
+        "A file with the transcripts of `features`. Each line has an id and its words, as in "
+        "Kaldi's `text`.",
     )
     utt2spk: UserPath | None = _listed(
         None,
@@ -110,7 +118,7 @@ class CorpusSettings(Settings):
         counts_by="content",
     )
     online_ivector_period: int | None = setting(
-        None, Stage.DATA, "The number of frames to one row of `online_ivectors`.", ge=1
+        None, Stage.DATA, "The number of frames that each row of `online_ivectors` covers.", ge=1
     )
     allow_commands: bool = setting(
         False, Stage.CHECKS, "Whether to run the shell commands in `.scp` files and manifests."

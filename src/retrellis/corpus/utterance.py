@@ -98,12 +98,19 @@ class Turn:
 
 @dataclass(frozen=True)
 class Utterance:
-    """A stretch of speech with its transcript, which is aligned as a whole."""
+    """A stretch of speech with its transcript, which is aligned as a whole.
+
+    Attributes:
+        id: Its name in the corpus and in the results, such as `anna/u01`.
+        position: Its index in the archive, or else among the sorted ids. Results keep this order.
+        speaker: Who says it.
+        text: Its transcript as it was typed, or None if it has none.
+    """
 
     id: str
-    position: int  # from 0, in the archive's order or else that of the ids; results keep it
+    position: int
     speaker: str
-    text: str | None  # None if there is no transcript
+    text: str | None
     source: AudioSpan | ArchiveEntry
     place: Place | None = None  # None if it gets a TextGrid of its own
     turns: tuple[Turn, ...] = ()  # in order; without any, all of the text is one speaker's

@@ -97,30 +97,38 @@ class DataSettings(CorpusSettings):
         "and reads out numbers. A code such as `da-x-espeak` takes them from espeak-ng.",
     )
     extra_lexicon: UserPath | None = _file(
-        "A second lexicon whose words replace the first's, such as a corrected `unknown_words.txt`."
+        "A second lexicon, such as a corrected `unknown_words.txt`. Its words are added to those "
+        "of `lexicon`, or replace them."
     )
     spelling: UserPath | None = _file(
-        "A table of spellings and their phones: G2P rules for the words that no lexicon has."
+        "A table of spellings and their phones, which pronounces the words that no lexicon has."
     )
     guess_pronunciations: bool = _data(
-        True, "Whether G2P guesses the pronunciations of OOVs, which are otherwise garbage."
+        True,
+        "Whether to guess the phones of words that the lexicon lacks, by G2P. Otherwise they are "
+        "aligned as `spn`.",
     )
     phones: Literal["spoken", "lexicon"] | None = _data(
         None,
-        "With `spoken`, the aligner may drop, swap or add a phone; with `lexicon`, it may not. The "
-        "default is `spoken`, or `lexicon` if `outputs` has `durations` or `clips`.",
+        "Which phones a word gets. With `spoken`, the aligner may drop, swap or add a phone, as "
+        "connected speech does; with `lexicon`, it may not. The default is `spoken`, or `lexicon` "
+        "if `outputs` has `durations` or `clips`.",
     )
     variant_rules: _FileOrRules | None = _file(
-        "A file or a list of rules such as `t -> 0 / s _ #`, whose variants compete for each token."
+        "A file or a list of rules such as `t -> 0 / s _ #`. Wherever a rule applies, the sound "
+        "decides between its variant and the lexicon's form."
     )
     share_variants: bool = _data(
-        True, "Whether phones that differ only in stress or tone share their pdfs."
+        True,
+        "Whether phones that differ only in stress or tone are trained as one. They keep their "
+        "own labels either way.",
     )
     unwind: str | None = _data(
         None, "SPRAAK's string of options for silences, triphone context and assimilation rules."
     )
     phoneset: UserPath | None = _file(
-        "An ICSI phoneset. By default, the phones are those of the lexicon or the labels.",
+        "A file that lists the phones, in the format of ICSI, Kaldi or SPRAAK. By default, the "
+        "phones are those of the lexicon or the labels.",
         "phoneset",
         "ph_ci",
     )
@@ -131,7 +139,8 @@ class DataSettings(CorpusSettings):
     )
     special_phones: Annotated[tuple[str, ...], BeforeValidator(_split_words)] = _data(
         (),
-        "Phones for noises and the like, which have no context and weigh less in transforms.",
+        "The phones that stand for noises and the like. They get no triphones, and weigh less in "
+        "LDA, MLLT and fMLLR.",
         "special_phones",
         "ph_spec",
     )
@@ -143,16 +152,24 @@ class DataSettings(CorpusSettings):
     )
     states_per_phone: int | None = _data(
         None,
-        "The HMM states of a phone; by default 4 for frames of 5 ms, 3 for 10 ms, and so on.",
+        "The number of HMM states in a phone. By default, it is 4 for frames of 5 ms, 3 for 10 "
+        "ms, and so on.",
         ge=1,
         le=10,
     )
     skip_states: bool | None = _data(
-        None, "Whether a phone may skip states; by default, if together they last over 20 ms."
+        None,
+        "Whether a phone may skip HMM states. By default, it may if its states would otherwise "
+        "last over 20 ms in all.",
     )
-    pause_weight: float = _data(0.3, "The odds of a silence between two words.", gt=0, le=1)
+    pause_weight: float = _data(
+        0.3,
+        "The odds that there is a pause between two words. A higher value finds more pauses.",
+        gt=0,
+        le=1,
+    )
     preproc: Annotated[FrontEnd, BeforeValidator(_frontend_by_name)] = _data(
-        FrontEnd(), "The front end, which computes features from audio."
+        FrontEnd(), "The options of the front end, which computes features from audio."
     )
     encoder: Annotated[str, BeforeValidator(_folder_or_name)] | None = _data(
         None,
@@ -166,10 +183,13 @@ class DataSettings(CorpusSettings):
         None, "The seconds between frames of ready-made features; by default 0.01.", ge=1e-4, le=1
     )
     normalise: Literal["speaker", "corpus"] = _data(
-        "speaker", "Whether CMVN uses each speaker's mean and variance, or the whole corpus's."
+        "speaker",
+        "Whose mean and variance normalise the features (CMVN): each `speaker`'s, or the whole "
+        "`corpus`'s.",
     )
     labels: UserPath | None = _file(
-        "Frame labels in any format, to train on first in place of the first model's.",
+        "Your own phone labels, in any format. Training starts from them, in place of the base "
+        "model's labels or a flat start.",
         "labels",
         "seg",
     )
@@ -183,7 +203,9 @@ class DataSettings(CorpusSettings):
         SAMPLE_RATE, "The sample rate, in Hz, of the times in `.phn` files.", ge=1
     )
     labels_weight: float = _data(
-        1.25, "The weight of `labels` as a prior on boundaries; 0 turns it off.", ge=0
+        1.25,
+        "How strongly `labels` hold a boundary that the sound leaves uncertain; 0 turns this off.",
+        ge=0,
     )
     fit_labels: int = _data(
         0, "The most frames by which `labels` are trimmed or padded to fit the features.", ge=0
@@ -194,18 +216,21 @@ class DataSettings(CorpusSettings):
     start: Literal["base", "flat"] = setting(
         "base",
         Stage.TRAINING,
-        "The first model: `base` is the base model where it can serve, and `flat` a flat start.",
+        "Where training starts. With `base`, the base model gives the first labels wherever it "
+        "can; with `flat`, training starts from no model.",
     )
     base_model: UserPath | None = setting(
         None,
         Stage.TRAINING,
-        "A base model that its recipe has made, to use in place of the one that is shipped.",
+        "A base model of your own, made by `config/base_model.smk`, to use in place of the one "
+        "that is shipped.",
         counts_by="content",
     )
     base_phones: dict[str, str] = setting(
         {},
         Stage.TRAINING,
-        "The sounds of phones in IPA, as `{j: dʒ}`, where the base model would misread them.",
+        "The sounds of any phones whose symbols the base model would misread, in IPA, as in `{j: "
+        "dʒ}`.",
     )
     seed: int = setting(
         0, Stage.TRAINING, "The seed of everything that is random in training.", ge=0, lt=2**32
@@ -218,10 +243,19 @@ class DataSettings(CorpusSettings):
         "The utterances to recognise and never train on, as a file of ids or an ICSI range."
     )
     held_out: float = _data(
-        0.05, "The share of `train_list` that is kept out of training, to measure it.", ge=0, le=0.5
+        0.05,
+        "The share of the training utterances that is held out, to measure the model on speech "
+        "that it has not seen.",
+        ge=0,
+        le=0.5,
     )
     max_rejected: float = setting(
-        0.1, Stage.CHECKS, "The greatest share of the inputs that may be left out.", ge=0, le=1
+        0.1,
+        Stage.CHECKS,
+        "The greatest share of the inputs that may be left out. If more are, the run stops with "
+        "an error.",
+        ge=0,
+        le=1,
     )
     corrections: UserPath | None = setting(
         None,
@@ -241,7 +275,8 @@ class DataSettings(CorpusSettings):
     precision: Precision = setting(
         "auto",
         Stage.TRAINING,
-        "The precision of networks. `auto` is bfloat16 on a processor with instructions for it.",
+        "The precision in which networks compute: `float32`, `bfloat16`, or `auto` for bfloat16 "
+        "on a processor that is fast at it.",
     )
 
     @model_validator(mode="before")

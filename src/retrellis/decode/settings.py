@@ -38,8 +38,15 @@ class RecognitionOptions(Options):
         ge=-100,
         le=100,
     )
-    beam: float = option(13.0, "The width of the beam, in nats of the language model.", gt=0)
-    max_active: int = option(3000, "The most paths that the decoder follows.", ge=10, le=1_000_000)
+    beam: float = option(
+        13.0,
+        "The decoder drops a path that falls this far behind the best, in nats of the language "
+        "model.",
+        gt=0,
+    )
+    max_active: int = option(
+        3000, "The most paths that the decoder follows at a time.", ge=10, le=1_000_000
+    )
 
 
 class ScoreOptions(Options):
@@ -52,7 +59,9 @@ class ScoreOptions(Options):
         "lna8) or `scaled-likelihoods` (as with `use_priors`).",
     )
     level: Literal["states", "phones"] = option(
-        "states", "Whether each of the `states` has a column, or they are summed to `phones`."
+        "states",
+        "With `states`, each HMM state has a column of scores; with `phones`, each phone's states "
+        "are summed.",
     )
     use_priors: bool = option(False, "Whether to subtract the log priors, before any scaling.")
     acoustic_scale: float = option(1.0, "The factor by which log scores are multiplied.", gt=0)
@@ -141,10 +150,14 @@ class DecodeSettings(DataSettings):
     recognition: RecognitionOptions | None = setting(
         RecognitionOptions(),
         Stage.RECOGNITION,
-        "How `test_list` is recognised. With `null`, it is only aligned.",
+        "The options for recognising the utterances of `test_list`. With `null`, they are only "
+        "aligned.",
     )
     infer: InferOptions | None = setting(
-        None, Stage.INFER, "How frame scores are written, if they are; `{}` takes the defaults."
+        None,
+        Stage.INFER,
+        "The options for writing each frame's scores; `{}` takes the defaults. Without this "
+        "setting, none are written.",
     )
 
     @property

@@ -26,8 +26,8 @@ class ClipOptions(Options):
     max_seconds: float = option(15.0, "The longest that a clip may be, in seconds.", gt=0, le=600)
     max_doubt: float = option(
         0.6,
-        "The most `doubt` that a clip's sentences may have; a lower one drops more wrong words, "
-        "and more good speech.",
+        "The highest `doubt` that a clip's sentences may have. A lower value drops more wrong "
+        "words, but also more good speech.",
         ge=0,
         le=1,
     )
@@ -58,14 +58,18 @@ class ExportSettings(DataSettings):
     outputs: Annotated[tuple[_OutputName, ...], Listed] = setting(
         (),
         Stage.EXPORT,
-        "Further forms of the alignments: `phones`, `variants`, `clips`, `srt`, `vtt`, `ctm`, "
-        "`json`, `lhotse` or `durations`.",
+        "The outputs to write beside the TextGrids and the usual tables: any of `phones`, "
+        "`variants`, `clips`, `srt`, `vtt`, `ctm`, `json`, `lhotse` and `durations`.",
     )
     durations: DurationOptions = setting(
-        DurationOptions(), Stage.EXPORT, "The frames in which `durations` and `clips` count."
+        DurationOptions(),
+        Stage.EXPORT,
+        "The hop size and frame count that the outputs `durations` and `clips` use.",
     )
     clips: ClipOptions = setting(
-        ClipOptions(), Stage.EXPORT, "The lengths of the output `clips`, and how sure they must be."
+        ClipOptions(),
+        Stage.EXPORT,
+        "How long the clips of the output `clips` may be, and how well their text must fit.",
     )
     export_labels: Annotated[tuple[_LabelFormatName, ...], Listed] = setting(
         (), Stage.EXPORT, "Further formats in which to write the final frame labels."

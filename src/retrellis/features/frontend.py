@@ -67,7 +67,9 @@ class FrontEnd(BaseModel):
         default=40, ge=4, le=128, description="The number of mel filterbank bands."
     )
     cepstra: int = Field(
-        default=10, ge=1, description="The number of MFCCs, which are all that Gaussians model."
+        default=10,
+        ge=1,
+        description="The number of MFCCs. Gaussians model only these, with their deltas.",
     )
     kind: Literal["both", "mfcc", "fbank"] = Field(
         default="both", description="The features that networks take: `mfcc`, `fbank` or `both`."

@@ -45,8 +45,8 @@ class Step:
     )
     refinement: float = setting(
         1.0,
-        "How strongly the spectrum and the duration prior move boundaries after the search; 0 "
-        "turns this off.",
+        "How strongly the duration prior, spectral changes and phonetic landmarks move boundaries "
+        "after the search; 0 turns this off.",
         ge=0,
         le=1,
     )
@@ -61,8 +61,9 @@ class Step:
     )
     min_change: float | None = setting(
         None,
-        "This entry stops early once a smaller share of frame labels than this changes. By "
-        "default it is 0.001, and 0.008 after the third iteration.",
+        "This entry stops early once an iteration changes the phone of a smaller share of the "
+        "frames than this. It is 0.04 in the default schedule; otherwise it is 0.001, and 0.008 "
+        "after the third iteration.",
         ge=0,
         le=1,
     )
@@ -173,8 +174,8 @@ class NetworkStep(Step):
     )
     gaussians: int | None = setting(
         None,
-        "The GMMs beside the network have this many Gaussians in all, if there are enough frames."
-        " By default each pdf has one.",
+        "The number of Gaussians in all of this entry's GMMs, if there are enough frames. Beside "
+        "a network, each pdf has one by default.",
         ge=1,
         le=200_000,
     )

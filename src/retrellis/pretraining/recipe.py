@@ -29,11 +29,15 @@ class NetworkRecipe(Options):
     bottleneck: int = option(128, "The units of the layer below the outputs.", ge=1)
     dropout: float = option(0.1, "The dropout of the residual layers.", ge=0, lt=1)
     weight_decay: float = option(0.05, "AdamW's weight decay.", ge=0)
-    updates: int = option(30_000, "The number of minibatches.", ge=1)
-    batch_frames: int = option(8000, "The frames with a target in a minibatch.", ge=1)
+    updates: int = option(
+        30_000, "The number of minibatches on which the network is trained.", ge=1
+    )
+    batch_frames: int = option(8000, "The number of labelled frames in a minibatch.", ge=1)
     learning_rate: float = option(0.002, "AdamW's learning rate, at its highest.", gt=0)
-    fewest_tokens: int = option(40, "A phone with fewer tokens is left out of the model.", ge=1)
-    device: str = option("auto", "Where it is trained: `auto`, `cpu`, `cuda` or `cuda:N`.")
+    fewest_tokens: int = option(
+        40, "A phone that occurs fewer times than this is left out of the model.", ge=1
+    )
+    device: str = option("auto", "Where the network is trained: `auto`, `cpu`, `cuda` or `cuda:N`.")
     seed: int = option(0, "The seed of everything that is random.", ge=0)
 
 

@@ -57,13 +57,15 @@ class TrainingSettings(DataSettings):
     schedule: tuple[_AnyStep, ...] = setting(
         (GaussianStep(min_change=_SETTLED), TdnnStep(min_change=_SETTLED)),
         Stage.SCHEDULE,
-        "The models to train in turn. Each entry is a major iteration.",
+        "The models to train in turn; each entry is a major iteration. The default is `gaussian` "
+        "and then `tdnn`, each with `min_change: 0.04`.",
         max_length=99,
     )
     mida_np: int | None = setting(
         None,
         Stage.SCHEDULE,
-        "The dimensions that LDA keeps, from the schedule's first entry on; 0 is off.",
+        "The number of dimensions to which LDA+MLLT projects the features, from the schedule's "
+        "first entry on; 0 turns this off.",
         ge=0,
         le=500,
     )
@@ -78,21 +80,22 @@ class TrainingSettings(DataSettings):
     questions: UserPath | None = setting(
         None,
         Stage.SCHEDULE,
-        "The phonetic questions of triphone trees. By default, they are found by clustering.",
+        "A file with the sets of phones that triphone trees may ask about. By default, the sets "
+        "are found by clustering.",
         counts_by="content",
     )
     corrections_from: int | None = setting(
         None,
         Stage.SCHEDULE,
-        "The major iteration at which `corrections` enter; by default 2, or the only one.",
+        "The first entry of the schedule that uses `corrections`, counted from 1. By default, it "
+        "is the second, or the only one.",
         ge=1,
     )
     align_all: bool | None = setting(
         None,
         Stage.SCHEDULE,
-        "Whether every iteration aligns the whole of a corpus that is much larger than "
-        "`max_frames`, and not just its training share. By default, it does with `labels` or "
-        "ready-made features.",
+        "Whether every iteration aligns all of a large corpus, and not just the sample that it "
+        "trains on. By default, it does so only with `labels` or ready-made features.",
     )
     train_on_doubtful: bool = setting(
         False,

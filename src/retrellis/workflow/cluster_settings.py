@@ -98,7 +98,8 @@ class ClusterSettings(Settings):
     )
     hosts: _Hosts = _placement(
         (),
-        "The hosts of the profile `ssh`, each a name, or `null` for this host, and its slots.",
+        "The hosts of the profile `ssh`. Each has a name, or `null` for this host, and the number "
+        "of jobs that it runs at once.",
         "hosts",
         "host_info",
     )
@@ -106,7 +107,10 @@ class ClusterSettings(Settings):
         "ssh -o BatchMode=yes -o ConnectTimeout=20",
         "The command by which the profile `ssh` reaches a host.",
     )
-    slurm: SlurmOptions = _placement(SlurmOptions(), "What jobs ask for under the profile `slurm`.")
+    slurm: SlurmOptions = _placement(
+        SlurmOptions(),
+        "The account, partitions and limits that jobs ask for under the profile `slurm`.",
+    )
     job_cores: int = _placement(8, "The most cores that a submitted job asks for.", ge=1)
     remote_env_script: str | None = _placement(
         None, "A shell command, or a file to source, that sets up another host for a job."

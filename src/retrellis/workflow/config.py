@@ -45,7 +45,11 @@ class Config(ClusterSettings, ExportSettings, DecodeSettings, TrainingSettings):
         Stage.NONE,
         "Whether a finished experiment keeps its model, and a run aligns only what has changed.",
     )
-    basedir: UserPath = setting(Path("results"), Stage.NONE, "The folder for all that is written.")
+    basedir: UserPath = setting(
+        Path("results"),
+        Stage.NONE,
+        "The folder for all results. Experiments in one such folder share their features.",
+    )
     exp: str = setting(
         "exp",
         Stage.NONE,
@@ -53,15 +57,21 @@ class Config(ClusterSettings, ExportSettings, DecodeSettings, TrainingSettings):
     )
     log: str = setting("{exp}.log", Stage.NONE, "The experiment's log, relative to `basedir`.")
     mname: str = setting(
-        _DEFAULT_NAME, Stage.NAMES, "The names of a major iteration's files, relative to `basedir`."
+        _DEFAULT_NAME,
+        Stage.NAMES,
+        "The template for the names of a major iteration's files, relative to `basedir`.",
     )
     miname: str | None = setting(
         _DEFAULT_NAME,
         Stage.NAMES,
-        "The names of a minor iteration's files. With `null`, they stay in `work/`.",
+        "The template for the names of a minor iteration's files. With `null`, they stay in "
+        "`work/`.",
     )
     provenance: dict[str, Any] | None = setting(
-        None, Stage.NONE, "The versions and digests that a stored `config.yaml` was run with."
+        None,
+        Stage.NONE,
+        "The versions and digests that a stored `config.yaml` was run with. A run writes this, "
+        "and you never need to.",
     )
 
     @field_validator("provenance")

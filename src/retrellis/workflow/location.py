@@ -6,7 +6,7 @@ from pathlib import Path
 def workflow_folder() -> Path:
     """Find the folder of the Snakefile, to use it as a module of your own workflow.
 
-    Example:
+    Examples:
         >>> snakefile = str(retrellis.workflow_folder() / "Snakefile")
     """
     here = Path(__file__).resolve().parent
