@@ -64,7 +64,7 @@ outputs: [phones]
 ```
 
 ```sh
-retrellis run mine.yaml --set exp=mine --set preproc.window=0.02
+retrellis run mine.yaml --set exp=mine --set seed=1
 ```
 
 A key with dots reaches inside a setting, as `preproc.window` and `schedule.2.epochs` do. A relative
