@@ -96,12 +96,17 @@ def _advance(
                 stayed, stepped = same[i], lower[i] + step[i]
                 current[i] = stepped if stepped > stayed else stayed
                 back[i] = _STEP if stepped > stayed else _STAY
-            for jump in range(graph.first_jump[first], graph.first_jump[stop]):
-                target = graph.jump_targets[jump]
-                jumped = previous[graph.jump_sources[jump] + 1] + graph.jump_weights[jump]
-                if jumped > current[target - first]:
-                    current[target - first] = jumped
-                    back[target - first] = _FIRST_JUMP + jump - graph.first_jump[target]
+            # Unsigned indices spare numba's test for negative ones.
+            first_jump, sources = graph.first_jump[first], previous[1:]
+            jumps = slice(first_jump, graph.first_jump[stop])
+            froms, targets = graph.jump_sources[jumps], graph.jump_targets[jumps]
+            weights = graph.jump_weights[jumps]
+            for i in range(len(weights)):
+                cell = np.uint64(targets[i] - first)
+                jumped = sources[np.uint64(froms[i])] + weights[i]
+                if jumped > current[cell]:
+                    current[cell] = jumped
+                    back[cell] = _FIRST_JUMP + first_jump + i - graph.first_jump[targets[i]]
         emitted, pdfs = scores[frame - start], graph.pdfs[first:]
         for i in range(len(current)):
             current[i] += emitted[pdfs[i]]
