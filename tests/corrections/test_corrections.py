@@ -90,7 +90,7 @@ def test_a_words_tier_alone_leaves_the_phones_to_us(tmp_path, ours, correct):
 @pytest.mark.parametrize("keeps_the_rest", [True, False])
 def test_only_what_is_checked_is_pinned(tmp_path, ours, correct, keeps_the_rest, monkeypatch):
     monkeypatch.setattr(
-        "retrellis.align.forced_aligner._MAX_KEPT_FRAMES", 10**6 if keeps_the_rest else 9
+        "retrellis.align.forced_aligner._MAX_SHORT_FRAMES", 10**6 if keeps_the_rest else 9
     )
     given = {name: later(intervals, 0.03) for name, intervals in ours[FEW[0]].items()}
     start, end = given["words"][4].start, given["words"][7].end

@@ -147,7 +147,7 @@ def test_the_encoder_chooses_the_path_whatever_the_length(model_file, tmp_path, 
     model = load_model(model_file, Runtime())
     deaf = [replace(step, weight=1e-6, refinement=0) for step in model.steps]
     save_model(replace(model, steps=deaf), tmp_path / "deaf.safetensors")
-    monkeypatch.setattr(forced_aligner, "_MAX_KEPT_FRAMES", 10)
+    monkeypatch.setattr(forced_aligner, "_MAX_SHORT_FRAMES", 10)
     words = retrellis.load(tmp_path / "deaf.safetensors").align(AUDIO).words
     assert [word.label for word in words] == [word.label for word in expected]
     assert np.median([abs(a.start - b.start) for a, b in zip(words, expected, strict=True)]) < 0.03

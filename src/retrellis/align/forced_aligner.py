@@ -23,6 +23,7 @@ from retrellis.align.filler import (
     with_fillers,
 )
 from retrellis.align.landmarks import find_glottal_onsets, place_at_landmarks
+from retrellis.align.long_scores import LongScores
 from retrellis.align.loose_text import LooseText, match_text
 from retrellis.align.refine import refine_boundaries
 from retrellis.align.request import AlignRequest, AlignResult, PinnedSpan
@@ -41,7 +42,7 @@ from retrellis.phonetics.manners import Manner
 _Scores = Callable[[range], Iterable[Matrix]]  # each call streams the scores of these frames
 _Adjustment = Callable[[Iterable[Matrix]], Iterable[Matrix]]  # of such a stream
 
-_MAX_KEPT_FRAMES = 2**16  # the scores of a longer utterance are computed again for each pass
+_MAX_SHORT_FRAMES = 2**16  # a longer utterance is scored alone, in pieces and on all threads
 _LONG_SECONDS = 60  # a longer utterance is matched with its text at once, which guides its band
 _ENCODER_LEEWAY = 0.02  # seconds
 _PRIOR_SCALE = 0.15  # against a larger acoustic scale, given labels pull that much harder
@@ -61,7 +62,7 @@ def force_align(
     """
 
     def is_short(request: AlignRequest) -> bool:
-        return len(request.input.features) <= _MAX_KEPT_FRAMES
+        return len(request.input.features) <= _MAX_SHORT_FRAMES
 
     short = model.scores_with_base(  # the search adds the encoder's scores where it wants them
         (one.input._replace(encoded=None), one.fmllr) for one in requests if is_short(one)
@@ -74,7 +75,7 @@ def force_align(
             scores = partial(_select_rows, rows)
         else:
             input = transform_input(model.transform, request.input, request.fmllr)
-            scores = partial(model.stream_scores, input, threads)
+            scores = LongScores(model, input, threads)
         result = _UtteranceAligner(model, request, scores).align()
         if tested:
             witnesses = _witnesses(model, request, base_rows) or [
