@@ -67,6 +67,13 @@ class Step:
         ge=0,
         le=1,
     )
+    base_min_change: float | None = setting(
+        None,
+        "This replaces `min_change` if the run started from the base model, and this entry has no "
+        "`corrections` to learn from.",
+        ge=0,
+        le=1,
+    )
     tied_states: int | None = setting(
         None,
         "Grow a triphone tree with up to this many tied states (pdfs); 0 returns to monophones.",

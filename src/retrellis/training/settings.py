@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
-from retrellis.acoustic_model.model import Lineage
+from retrellis.acoustic_model.model import BASE_MODEL, Lineage
 from retrellis.dataset.settings import DataSettings
 from retrellis.models.config import GaussianStep, GmmStep, Sharing, Step, TdnnStep
 from retrellis.models.registry import MODEL_TYPES
@@ -55,7 +55,7 @@ class MidaOptions(Options):
 
 class TrainingSettings(DataSettings):
     schedule: tuple[_AnyStep, ...] = setting(
-        (GaussianStep(min_change=_SETTLED), TdnnStep(min_change=_SETTLED)),
+        (GaussianStep(base_min_change=_SETTLED), TdnnStep(base_min_change=_SETTLED)),
         Stage.SCHEDULE,
         "The models to train in turn; each entry is a major iteration. The default is `gaussian` "
         "and then `tdnn`, each with `min_change: 0.04`.",
@@ -151,7 +151,11 @@ class TrainingSettings(DataSettings):
         if iteration.minor is None or iteration.minor < 2:
             return False
         changed: float | None = previous_summary["labels_changed"]
-        least = self.entry(iteration.major).change_threshold(iteration.minor)
+        entry = self.entry(iteration.major)
+        least = entry.change_threshold(iteration.minor)
+        is_from_base = any(step["step"] == BASE_MODEL for step in previous_summary["lineage"])
+        if is_from_base and entry.base_min_change is not None and not self.is_corrected(iteration):
+            least = entry.base_min_change
         return changed is not None and changed < least
 
     def mistakes(self, given: set[str]) -> Iterator[str]:
