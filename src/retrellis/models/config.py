@@ -62,8 +62,7 @@ class Step:
     min_change: float | None = setting(
         None,
         "This entry stops early once an iteration changes the phone of a smaller share of the "
-        "frames than this. It is 0.04 in the default schedule; otherwise it is 0.001, and 0.008 "
-        "after the third iteration.",
+        "frames than this. By default it is 0.001, and 0.008 after the third iteration.",
         ge=0,
         le=1,
     )

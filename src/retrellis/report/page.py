@@ -32,7 +32,7 @@ _MOST_OF_A_KIND = 25  # findings
 _MOST_ITERATIONS = 100
 _MOST_UTTERANCES = 5000
 _MOST_NAME_CHARACTERS = 250_000  # in the table of utterances, whose commands cannot be shortened
-_SETTLED = 0.03  # the share of frames that may change in an iteration which counts as settled
+_SETTLED = 0.04  # the share of frames that may change in an iteration which counts as settled
 # By their keys in a summary, the figures that are plotted, with a title and an explanation.
 _FIGURES = {
     "labels_changed": (

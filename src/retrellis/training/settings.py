@@ -58,7 +58,7 @@ class TrainingSettings(DataSettings):
         (GaussianStep(base_min_change=_SETTLED), TdnnStep(base_min_change=_SETTLED)),
         Stage.SCHEDULE,
         "The models to train in turn; each entry is a major iteration. The default is `gaussian` "
-        "and then `tdnn`, each with `min_change: 0.04`.",
+        "and then `tdnn`, each with `base_min_change: 0.04`.",
         max_length=99,
     )
     mida_np: int | None = setting(
