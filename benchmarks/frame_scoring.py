@@ -1,7 +1,7 @@
 """The rate of frame scoring, from features to scores in host memory, beside a plain product.
 
-Utterances go through the chunk planner and the batcher: packed, as in `retrellis infer`, and each
-on its own, as in alignment. Scoring counts 2 operations for each weight and frame. A star marks
+Utterances go through the chunk planner and the batcher: as in `retrellis infer`, and in the
+short chunks of alignment. Scoring counts 2 operations for each weight and frame. A star marks
 the batch scale that the product uses. The plain product on a CPU has one core.
 """
 
@@ -18,27 +18,29 @@ process.tune_process()
 import numpy as np
 from made_up import STEPS, WIDTH, product_rate, random_tdnn
 
-from retrellis.inference.batcher import FrameModel, ModelInput, stream_outputs
+from retrellis.inference.batcher import ModelInput, stream_outputs
 from retrellis.inference.chunks import ChunkOptions
-from retrellis.inference.packing import packed_options, stream_packed
-from retrellis.models.protocol import Precision, Runtime
+from retrellis.inference.packing import packed_options, stream_packed, unpacked_options
+from retrellis.models.protocol import Precision, Runtime, Scorer
 
 
 def frame_rate(
-    model: FrameModel,
+    model: Scorer,
     inputs: list[ModelInput],
     options: ChunkOptions,
     threads: int,
-    is_packed: bool,
+    as_infer: bool,
     seconds: float,
 ) -> float:
     """Feed the inputs round and round for some seconds, and return the frames a second."""
     start = time.perf_counter()
     fed = takewhile(lambda _: time.perf_counter() - start < seconds, cycle(inputs))
-    if is_packed:
+    if not as_infer:
+        outputs = stream_outputs(model, fed, options, threads)
+    elif model.scores_in_torch:
         outputs = stream_packed(model, fed, packed_options(options), threads)
     else:
-        outputs = stream_outputs(model, fed, options, threads)
+        outputs = stream_outputs(model, fed, unpacked_options(options), threads)
     return sum(len(rows) for _, rows in outputs) / (time.perf_counter() - start)
 
 
@@ -63,15 +65,15 @@ def main() -> None:
             for scale, threads in trials[device]:
                 size = scale * step.chunking.minibatch_size
                 trial = network, inputs, replace(step.chunking, minibatch_size=size), threads
-                for is_packed in (True, False):  # first batches choose kernels, and allocate
-                    frame_rate(*trial, is_packed, given.seconds / 3)
-                packed = frame_rate(*trial, True, given.seconds)
-                apart = frame_rate(*trial, False, given.seconds)
+                for as_infer in (True, False):  # first batches choose kernels, and allocate
+                    frame_rate(*trial, as_infer, given.seconds / 3)
+                infer = frame_rate(*trial, True, given.seconds)
+                align = frame_rate(*trial, False, given.seconds)
                 mark = "*" if scale == network.batch_scale else " "
                 print(
                     f"  {name:10} scale {scale:2}{mark} {threads:2} threads:"
-                    f" packed {packed / 1e3:6.0f}k frames/s"
-                    f" ({packed * operations / 1e9 / plain:4.0%}), apart {apart / 1e3:6.0f}k",
+                    f" infer {infer / 1e3:6.0f}k frames/s"
+                    f" ({infer * operations / 1e9 / plain:4.0%}), align {align / 1e3:6.0f}k",
                     flush=True,
                 )
             if device == "cuda":

@@ -196,17 +196,16 @@ def test_a_network_scores_an_archive_without_pytorch_or_numba(imported, tmp_path
     assert "numpy" in imported_modules and not imported_modules & {"torch", "numba"}
 
 
-def test_the_base_models_scores_do_not_depend_on_the_utterance_before(tmp_path):
-    width = load_model(find_model("base"), None).config.width
-    features = np.random.default_rng(0).standard_normal((300, width))
+@pytest.mark.parametrize(("name", "tolerance"), [("base", 1e-4), ("mlp", 0)])
+def test_scores_do_not_depend_on_the_utterance_before(imported, tmp_path, name, tolerance):
+    model = find_model("base") if name == "base" else imported
+    features = np.random.default_rng(0).standard_normal((300, load_model(model, None).config.width))
     found = []
-    for name, values in {
-        "one": {"b": features},
-        "two": {"a": features[:100], "b": features},
-    }.items():
-        call("infer", "base", write_ark(tmp_path / name, values), tmp_path / f"{name}.ark")
-        found.append(dict(read_ark(tmp_path / f"{name}.ark"))["b"])
-    np.testing.assert_allclose(*found, atol=1e-4)
+    for values in ({"b": features}, {"a": features[:100], "b": features}):
+        output = tmp_path / f"{len(values)}.ark"
+        call("infer", model, write_ark(tmp_path / "in.ark", values), output, "--device", "cpu")
+        found.append(dict(read_ark(output))["b"])
+    np.testing.assert_allclose(*found, atol=tolerance, rtol=0)
 
 
 def test_it_streams_between_pipes(imported, tmp_path):

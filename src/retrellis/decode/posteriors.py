@@ -16,7 +16,7 @@ from retrellis.formats.icsi.quicknet import format_priors
 from retrellis.formats.scores import ScoredUtterance
 from retrellis.formats.table import format_rows
 from retrellis.inference.batcher import Batch, ModelInput, stream_outputs
-from retrellis.inference.packing import packed_options, stream_packed
+from retrellis.inference.packing import packed_options, stream_packed, unpacked_options
 from retrellis.models.protocol import log_posteriors_from_ratios
 
 
@@ -26,9 +26,10 @@ class PosteriorComputer:
     def __init__(self, model: AcousticModel, options: ScoreOptions) -> None:
         self._model, self._options, self._scorer = model, options, model.scorers[0]
         chunking = model.chunking
-        self._packs = self._scorer.is_feed_forward and not model.config.ivector_width
-        if self._packs:
-            chunking = packed_options(chunking)
+        takes_any_chunks = self._scorer.is_feed_forward and not model.config.ivector_width
+        self._packs = takes_any_chunks and self._scorer.scores_in_torch
+        if takes_any_chunks:
+            chunking = packed_options(chunking) if self._packs else unpacked_options(chunking)
         self.chunking = options.chunking(chunking)
         self.context = self._scorer.context
         self._columns = _Columns(model, options.level)

@@ -1,8 +1,10 @@
 """Packing utterances end to end, which saves a feed-forward model's work on overlapping chunks.
 
 Each utterance's last chunk would otherwise compute half of its frames twice, on average. Each
-utterance is padded as its chunks would have been, so its outputs are the same, but that some
-BLAS kernels round a row's last bit by its place in the product.
+utterance is padded as its chunks would have been, so its outputs are the same.
+
+That is for PyTorch. numpy takes any shape at full speed, and some of its BLAS kernels round a row
+by its place in the product, so there each utterance is scored on its own.
 """
 
 from collections import deque
@@ -17,6 +19,18 @@ from retrellis.inference.chunks import ChunkOptions
 
 _PACK_FRAMES = 2**16
 _PACKED_CHUNK = 800  # frames
+_WHOLE_CHUNK = 3200  # frames; few utterances are longer
+
+
+def unpacked_options(options: ChunkOptions) -> ChunkOptions:
+    """Make each utterance one chunk of its own length, unless it is long, and batch none."""
+    return replace(
+        options,
+        frames_per_chunk=_WHOLE_CHUNK,
+        ensure_exact_final_context=True,
+        minibatch_size=1,
+        edge_minibatch_size=1,
+    )
 
 
 def packed_options(options: ChunkOptions) -> ChunkOptions:

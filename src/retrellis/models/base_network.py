@@ -27,7 +27,8 @@ class BaseNetwork:
     log_priors: Matrix  # (pdfs,)
 
     computed_with = f"float32 on {platform.machine()}"
-    is_feed_forward = False  # its steps count from the start of a chunk, so it is never packed
+    is_feed_forward = False  # its steps count from the start of a chunk
+    scores_in_torch = False
     batch_scale = 1
 
     @property

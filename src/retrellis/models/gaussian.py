@@ -113,6 +113,7 @@ class Gaussians:
     context = (DELTA_CONTEXT, DELTA_CONTEXT)
     computed_with = f"float32 on {platform.machine()}"
     is_feed_forward = True
+    scores_in_torch = False
     batch_scale = 1
 
     def __post_init__(self) -> None:

@@ -120,6 +120,10 @@ class Network(torch.nn.Module):
         return f"{self.dtype} on {describe_device(self.device)}"
 
     @property
+    def scores_in_torch(self) -> bool:
+        return True
+
+    @property
     def batch_scale(self) -> int:
         return 1 if self.device.type == "cpu" else _GPU_BATCH_SCALE
 

@@ -32,6 +32,7 @@ class NumpyTdnn:
 
     computed_with = f"float32 on {platform.machine()}"
     is_feed_forward = True
+    scores_in_torch = False
     batch_scale = 1
 
     def __init__(self, step: TdnnStep | MlpStep, arrays: Arrays) -> None:
@@ -86,7 +87,8 @@ def _splice(frames: Matrix, offsets: Sequence[int], stride: int) -> Matrix:
         return frames[:, ::stride]
     times = np.arange(-offsets[0], frames.shape[1] - offsets[-1], stride)
     taps = times[:, None] + np.array(offsets)
-    return np.take(frames, taps, axis=1).reshape(len(frames), len(times), -1)
+    spliced: Matrix = np.take(frames, taps, axis=1)
+    return spliced.reshape(len(frames), len(times), -1)
 
 
 def _relu(sums: Matrix) -> None:

@@ -108,6 +108,10 @@ class Scorer(FrameModel, Protocol):
         """Whether a score depends on the frames in `context` alone."""
 
     @property
+    def scores_in_torch(self) -> bool:
+        """Whether PyTorch computes the scores, which it does best in batches of one shape."""
+
+    @property
     def batch_scale(self) -> int:
         """The factor by which minibatches should be larger than on a CPU."""
 

@@ -42,10 +42,14 @@ class Tdnn(Network):
         assert isinstance(other, Tdnn | NumpyTdnn)
         return other.offsets == self.offsets and super().can_start_from(other)
 
+    @property
+    def scores_in_torch(self) -> bool:
+        return self.device.type != "cpu" or self.dtype != torch.float32
+
     def log_posteriors(self, batch: Batch) -> Matrix:
-        if self.device.type == "cpu" and self.dtype == torch.float32:
-            return NumpyTdnn(self._step, self.arrays()).log_posteriors(batch)
-        return super().log_posteriors(batch)
+        if self.scores_in_torch:
+            return super().log_posteriors(batch)
+        return NumpyTdnn(self._step, self.arrays()).log_posteriors(batch)
 
     def forward(self, frames: Tensor, outputs: range, bias: Tensor | None) -> Tensor:
         first, last = outputs[0] + self.training_inputs[0], outputs[-1] + self.training_inputs[-1]
