@@ -52,6 +52,7 @@ def spoken(text, phones=PHONES, rates=None, fixed=""):
         ("ast ma", "ast|ma as|ma ast|_|ma"),  # no stop is dropped before a pause
         ("and a", "and|a an|a and|_|a"),
         ("anda", "anda"),
+        ("an t a", "an|t|a an|_|t|a an|t|_|a an|_|t|_|a"),  # a word keeps its only phone
         ("habən", "habən habɪn habn habm"),
         ("abəna", "abəna abɪna"),  # a nasal before a vowel is no syllable
         ("bəl", "bəl"),  # a word keeps its only vowel
@@ -68,6 +69,23 @@ def test_a_phone_changes_only_where_a_process_applies(text, forms):
 def test_a_glottal_stop_is_added_only_if_the_language_has_one():
     assert set(spoken("la a", (*PHONES, "ʔ"))) == {"la|a", "la|ʔa", "la|_|a"}
     assert set(spoken("la a")) == {"la|a", "la|_|a"}
+
+
+@pytest.mark.parametrize(
+    ("word", "others", "swapped"),
+    [
+        ("t ə˩ k", "ə˥ ɪ˥ ɪ˩", ["tɪ˩k"]),
+        ("t ə˩ k", "ə˥ ɪ˥", []),
+        ("t ˈə k", "ə ɪ ˈɪ", ["tˈɪk"]),
+        ("T AH0 K", "AH1 IH0 IH1", ["TIH0K"]),
+        ("T AH0 K", "AH1 IH1 IH2", []),
+    ],
+)
+def test_a_swapped_phone_keeps_its_stress_or_tone(word, others, swapped):
+    phones = ("sil", *word.split(), *others.split())
+    graph = transcript_graph([[Variant([1, 2, 3])]], 0, 1.0)
+    forms = paths_of(ConnectedSpeech(config_of(phones), {}).apply(graph), phones)
+    assert set(forms) == {word.replace(" ", ""), *swapped}
 
 
 def test_a_common_process_costs_less_and_the_lexicons_form_nothing():

@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 from retrellis.acoustic_model.config import ModelConfig
 from retrellis.arrays import Doubles, Integers
 from retrellis.hmm.phone_graph import NO_WORD, PhoneGraph
+from retrellis.lexicon.phone_groups import variant_marks
 from retrellis.phonetics.manners import Manner, PhoneSounds
 
 USUAL_RATE = 0.1  # of a process, for a model that has learnt none
 _RATE_LIMITS = (0.01, 0.8)
+_NO_PHONE = -1
 
 _Mask = NDArray[np.bool_]
 
@@ -67,9 +69,9 @@ _CLOSED = Manner.OBSTRUENT | Manner.NASAL
 
 
 def _unreleased_stop(at: Context) -> _Mask:
-    is_cluster = at.left.is_a(_CLOSED) & at.right.is_a(_CLOSED) & ~at.begins_word
+    is_cluster = at.left.is_a(_CLOSED) & at.right.is_a(_CLOSED)
     is_after_nasal = at.left.is_a(Manner.NASAL) & at.right.is_a(Manner.SPEECH) & at.ends_word
-    return at.phone.is_a(Manner.STOP) & (is_cluster | is_after_nasal)
+    return at.phone.is_a(Manner.STOP) & ~at.begins_word & (is_cluster | is_after_nasal)
 
 
 def _schwa_before(consonants: str) -> Callable[[Context], _Mask]:
@@ -169,14 +171,23 @@ class ConnectedSpeech:
     fixed: Collection[int] = ()  # the phones that no process changes
 
     @cached_property
-    def new_phones(self) -> dict[str, int]:
-        """The phone that each process brings in, if the phoneset has it."""
-        found = {}
+    def _new_phones(self) -> dict[str, Integers]:
+        """By a process's name, the phone that it brings in at each phone, or `_NO_PHONE`.
+
+        A phone that takes another's place must have the same stress or tone. The last entry
+        serves any number outside the phoneset.
+        """
+        marks, found = variant_marks(self.config.phoneset), {}
         for process in SWAPS:
             phones = np.flatnonzero(self.config.sounds.ipa == process.new).tolist()
-            if phones:
-                found[process.name] = min(phones, key=self._markedness)
+            table = np.full(len(marks) + 1, _NO_PHONE)
+            for phone in sorted(phones, key=self._markedness, reverse=True):  # the plainest stays
+                table[:-1][[process.adds or one == marks[phone] for one in marks]] = phone
+            found[process.name] = table
         return found
+
+    def _brought_in(self, process: Process, olds: Integers) -> Integers:
+        return np.take(self._new_phones[process.name], olds, mode="clip")
 
     def _markedness(self, phone: int) -> tuple[int, str]:
         return len(self.config.phoneset[phone]), self.config.phoneset[phone]
@@ -194,9 +205,13 @@ class ConnectedSpeech:
     ) -> Iterator[tuple[Process, Integers, Integers]]:
         """Yield each process that applies somewhere, with the arcs into and out of its phones."""
         arcs_in, arcs_out, context = Places.of(graph, self.config.sounds)
-        is_free = ~np.isin(graph.phones[graph.targets[arcs_in]], list(self.fixed))
+        phones = graph.phones[graph.targets[arcs_in]]
+        is_free = ~np.isin(phones, list(self.fixed))
         for process in processes:
-            if (applies := process.applies(context) & is_free).any():
+            applies = process.applies(context) & is_free
+            if process.new:
+                applies &= self._brought_in(process, phones) != _NO_PHONE
+            if applies.any():
                 yield process, arcs_in[applies], arcs_out[applies]
 
     def _with_drops(self, graph: PhoneGraph) -> PhoneGraph:
@@ -213,11 +228,11 @@ class ConnectedSpeech:
 
     def _with_swaps(self, graph: PhoneGraph) -> PhoneGraph:
         arcs, new_nodes = list[_Arcs](), list[tuple[int, int]]()
-        possible = [process for process in SWAPS if process.name in self.new_phones]
-        for process, arcs_in, arcs_out in self.matches(graph, possible):
+        for process, arcs_in, arcs_out in self.matches(graph, SWAPS):
             old, ranks = np.unique(graph.targets[arcs_in], return_inverse=True)
             new = len(graph.phones) + len(new_nodes) + ranks
-            new_nodes += [(node, self.new_phones[process.name]) for node in old.tolist()]
+            phones = self._brought_in(process, graph.phones[old])
+            new_nodes += zip(old.tolist(), phones.tolist(), strict=True)
             entering = graph.log_weights[arcs_in] + self.log_weight(process)
             arcs.append((graph.sources[arcs_in], new, entering))
             if process.adds:

@@ -32,6 +32,12 @@ def strip_variants(phones: Sequence[str]) -> list[str]:
     ]
 
 
+def variant_marks(phones: Sequence[str]) -> list[str]:
+    """Return the characters that mark each phone's stress or tone. A plain phone has none."""
+    pairs = zip(map(decompose, phones), map(decompose, strip_variants(phones)), strict=True)
+    return ["".join((Counter(phone) - Counter(base)).elements()) for phone, base in pairs]
+
+
 @lru_cache(maxsize=4096)
 def stand_in(phone: str, phoneset: tuple[str, ...], alphabet: Alphabet | None) -> str | None:
     """Return the phone of a model that scores this one: its own, a variant, or the nearest.

@@ -58,8 +58,6 @@ class ProcessCounts:
         phones, positions, fates = map(np.array, zip(*tokens, strict=True))
         graph, speech = sequence_graph(phones, positions), self._compiler.connected_speech
         for process, arcs_in, _ in speech.matches(graph, processes):
-            if process.new and process.name not in speech.new_phones:
-                continue
             fate = ADDED if process.adds else SWAPPED if process.new else DROPPED
             self.chances[process.name] += len(arcs_in)
             self.taken[process.name] += int(np.sum(fates[graph.targets[arcs_in]] == fate))
