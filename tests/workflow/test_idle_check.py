@@ -64,3 +64,14 @@ def test_only_an_untouched_experiment_counts_as_idle(project):
     Path("corpus/wav.scp").write_text("a elsewhere.wav\n")
     idle_check.IdleCheck(config).record()
     assert not idle_check.IdleCheck(config).is_unchanged()
+
+
+def test_new_weights_in_an_encoders_folder_are_a_change(project):
+    for folder in ("encoder", "results/exp", "results/work/exp"):
+        Path(folder).mkdir(parents=True)
+    weights, config = Path("encoder/model.safetensors"), Config(**SETTINGS, encoder="encoder")
+    weights.write_bytes(b"first")
+    idle_check.IdleCheck(config).record()
+    assert idle_check.IdleCheck(config).is_unchanged()
+    weights.write_bytes(b"second")
+    assert not idle_check.IdleCheck(config).is_unchanged()

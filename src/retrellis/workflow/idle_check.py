@@ -66,6 +66,8 @@ def _digest_inputs(config: Config) -> str | None:
     paths = {*map(Path, files_of_inputs(config, [])), *(path for _, path in config.input_files())}
     if config.wants_base_model:
         paths.add(config.base_model_file)
+    if config.encoder is not None:  # a name on the Hub is no file, and so counts as unchanged
+        paths.add(Path(config.encoder))
     settled = time.time_ns() - _SETTLING_NANOSECONDS
     passing = os.path.realpath(config.basedir)  # results may lie inside the corpus
     digest = hashlib.sha256()
