@@ -27,7 +27,6 @@ from retrellis.process import ONE_THREAD_EACH, tune_process
 from retrellis.workflow import fork_client
 
 CLIENT = "RETRELLIS_FORK_CLIENT"  # in a job's environment: the client's path
-_LONGEST_ADDRESS = 100  # bytes
 _ALIGNER = "retrellis.align.dataset_aligner"
 
 
@@ -36,17 +35,16 @@ def fork_server(scorers: Sequence[str]) -> Iterator[dict[str, str]]:
     """Run a server, and give the environment variables that send jobs to it.
 
     It imports the modules `scorers`, if any, and the aligner while it has nothing else to do.
-    Forking is known to be safe only on Linux; elsewhere there are no variables.
+    Where there can be no server, there are no variables.
     """
     with tempfile.TemporaryDirectory() as folder:  # only this user may enter it
         address = Path(folder, "socket")
-        if sys.platform != "linux" or len(bytes(address)) > _LONGEST_ADDRESS:
+        listener = _listen(address)
+        if listener is None:
             yield {}
             return
         modules = [_ALIGNER, *scorers] if scorers else []
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(str(address))
-            listener.listen(socket.SOMAXCONN)
+        with listener:
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *modules],
                 env=os.environ | ONE_THREAD_EACH,
@@ -60,6 +58,15 @@ def fork_server(scorers: Sequence[str]) -> Iterator[dict[str, str]]:
                 yield {CLIENT: fork_client.__file__, fork_client.ADDRESS: str(address)}
             finally:
                 server.terminate()
+
+
+def _listen(address: Path) -> socket.socket | None:
+    if sys.platform != "linux":  # only there is forking known to be safe
+        return None
+    try:
+        return socket.create_server(str(address), family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
+    except OSError:  # the path is too long, or its file system has no sockets
+        return None
 
 
 def announce_server(scorers: Sequence[str]) -> None:
@@ -83,13 +90,16 @@ def _serve(listener: socket.socket, modules: list[str], watchers: set[int]) -> N
                 _prepare_numba()
             continue
         client, _ = listener.accept()
+        streams = list[int]()
         with client, suppress(EOFError, ConnectionError):  # the client was killed
-            watchers.add(_start_job(client, listener))
+            _, streams, *_ = socket.recv_fds(client, 1, 3)
+            watchers.add(_start_job(client, listener, streams))
+        for stream in streams:  # the launcher waits until nobody holds them
+            os.close(stream)
         watchers -= {pid for pid in watchers if os.waitpid(pid, os.WNOHANG)[0]}
 
 
-def _start_job(client: socket.socket, listener: socket.socket) -> int:
-    _, streams, *_ = socket.recv_fds(client, 1, 3)
+def _start_job(client: socket.socket, listener: socket.socket, streams: Sequence[int]) -> int:
     with client.makefile("rb") as request:
         arguments, folder, environment = marshal.load(request)
     with suppress(Exception):
@@ -104,8 +114,6 @@ def _start_job(client: socket.socket, listener: socket.socket) -> int:
             _watch_job(client, arguments, streams)
         finally:
             os._exit(0)
-    for stream in streams:
-        os.close(stream)
     return watcher
 
 
