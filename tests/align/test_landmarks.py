@@ -1,5 +1,9 @@
+from collections import defaultdict
+
+import in_process
 import numpy as np
 import pytest
+from support import IDS, QUICK, ROOT, copy_corpus, phones_by_utterance, read_ctm
 
 from retrellis.align.landmarks import find_glottal_onsets, place_at_landmarks
 from retrellis.features.frontend import DetailFeatures
@@ -79,3 +83,29 @@ def test_manners_are_read_in_any_alphabet(names):
 def test_numbered_phones_are_not_taken_for_stops():
     sounds = PhoneSounds.read(["sil", *(f"p{number}" for number in range(12))], 0)
     assert set(sounds.manners[1:]) == {Manner.OTHER}
+
+
+def test_given_labels_keep_a_brief_pause_before_a_vowel(tmp_path):
+    lines, given = [], defaultdict(list)
+    for id, phones in read_ctm(ROOT / "demo/reference.ctm"):
+        for start, end, label in phones if id in IDS[::10] else ():
+            parts = [(start, end, label)]
+            if label in ("iy", "ey", "ay") and given[id][-1] != "sil":
+                parts = [(start, start + 0.02, "sil"), (start + 0.02, end, label)]
+            for first, last, name in parts:
+                lines.append(f"{id} 1 {first:.3f} {last - first:.3f} {name}\n")
+                given[id].append(name)
+    (tmp_path / "labels.ctm").write_text("".join(lines))
+    copy_corpus(tmp_path / "corpus", IDS[::10])
+    results = in_process.run_whatever_health(
+        corpus=tmp_path / "corpus",
+        labels=tmp_path / "labels.ctm",
+        labels_weight=0,
+        schedule=QUICK,
+        basedir=tmp_path / "results",
+    )
+    aligned = phones_by_utterance(results)
+    assert aligned.keys() == given.keys()
+    for id, rows in aligned.items():
+        pauses = rows.start.values[1:] - rows.end.values[:-1]
+        assert np.count_nonzero(pauses) >= given[id].count("sil") > 0

@@ -1,7 +1,13 @@
+import tempfile
+from unittest import mock
+
+import in_process
 import numpy as np
 import pytest
+from support import IDS, LEXICON, copy_corpus
 
-from retrellis.align import long_scores
+from retrellis import spool
+from retrellis.align import forced_aligner, long_scores
 from retrellis.align.long_scores import LongScores
 from retrellis.inference.batcher import ModelInput
 
@@ -32,3 +38,15 @@ def test_any_frames_are_streamed_and_only_those_beyond_the_limit_are_scored_agai
             assert all(map(len, pieces))
             assert np.array_equal(np.concatenate(pieces), features[start:stop])
             assert model.num_scored == max(stop - max(start, num_kept), 0)
+
+
+def test_a_run_keeps_the_scores_in_ldir(tmp_path):
+    copy_corpus(tmp_path / "corpus", IDS[:1])
+    settings = {"lexicon": LEXICON, "schedule": [], "basedir": tmp_path, "ldir": "local"}
+    with (
+        mock.patch.object(forced_aligner, "_MAX_SHORT_FRAMES", 0),
+        mock.patch.object(spool, "_BYTES_IN_MEMORY", 1),
+        mock.patch.object(tempfile, "TemporaryFile", wraps=tempfile.TemporaryFile) as opening,
+    ):
+        in_process.run(corpus=tmp_path / "corpus", **settings)
+    assert {call.kwargs["dir"] for call in opening.mock_calls} == {str(tmp_path / "local")}

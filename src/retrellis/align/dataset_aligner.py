@@ -177,7 +177,15 @@ class DatasetAligner:
             fmllr = self._fmllr.get(cut.speaker)
             requests.append(
                 AlignRequest(
-                    input, graph, cut.num_samples, detail, prior, fmllr, allows_filler, text=text
+                    input,
+                    graph,
+                    cut.num_samples,
+                    detail,
+                    prior,
+                    fmllr,
+                    allows_filler,
+                    text=text,
+                    scratch=dataset.scratch,
                 )
             )
         return requests

@@ -75,7 +75,7 @@ def force_align(
             scores = partial(_select_rows, rows)
         else:
             input = transform_input(model.transform, request.input, request.fmllr)
-            scores = LongScores(model, input, threads)
+            scores = LongScores(model, input, threads, request.scratch)
         result = _UtteranceAligner(model, request, scores).align()
         if tested:
             witnesses = _witnesses(model, request, base_rows) or [
@@ -287,7 +287,8 @@ class _UtteranceAligner:
         """Give a glottal closure to the stop before it, or else to the vowel that it begins."""
         manners = self._config.sounds.manners_of(path.phones)
         pauses = find_glottal_onsets(path.boundaries / self._clock.sample_rate, manners)
-        pauses = pauses[path.words[pauses] == NO_WORD]
+        # Only a pause that the search put before a word may go, and none of the user's labels.
+        pauses = pauses[(path.words[pauses] == NO_WORD) & (path.words[pauses + 1] != NO_WORD)]
         if not len(pauses):
             return path
         return path._replace(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from pathlib import Path
 
 from retrellis.acoustic_model.model import AcousticModel
 from retrellis.arrays import Matrix
@@ -14,10 +15,12 @@ _MAX_KEPT_BYTES = 2**30  # well over an hour, with the base model
 class LongScores:
     """Keeps the first frames' scores in a temporary file, and computes the rest for each pass."""
 
-    def __init__(self, model: AcousticModel, input: ModelInput, threads: int) -> None:
+    def __init__(
+        self, model: AcousticModel, input: ModelInput, threads: int, folder: Path | None = None
+    ) -> None:
         self._model, self._input, self._threads = model, input, threads
         self._bounds = [0]  # kept piece n has the frames from bounds[n] up to bounds[n + 1]
-        self._kept = Spool(enumerate(self._first_pieces()))
+        self._kept = Spool(enumerate(self._first_pieces()), folder)
 
     def _first_pieces(self) -> Iterator[Matrix]:
         size, frames = 0, range(len(self._input.features))

@@ -1,6 +1,7 @@
 """One utterance as the forced aligner takes it, and what the aligner gives back."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class AlignRequest(NamedTuple):
     allows_filler: bool = True  # whether pauses may hold speech that the graph lacks
     first_fold: int | None = None  # if the model's witness may have learnt from this utterance
     text: LooseText | None = None  # if the graph's words may be skipped
+    scratch: Path | None = None  # the folder in which a long utterance's scores are kept
 
 
 class AlignResult(NamedTuple):
