@@ -125,3 +125,15 @@ def test_scores_of_the_wrong_shape_never_reach_a_kernel(kernel, shape):
     graph = chain([0, 1, 2])
     with pytest.raises(ValueError, match="scores"):
         kernel(graph, [np.zeros(shape, np.float32)], full_band(graph, 5))
+
+
+@pytest.mark.parametrize("size", [255, 256, 400])
+def test_a_state_may_follow_any_number_of_others(size):
+    """So it does after a word with many pronunciations, each of which may lose its last phone."""
+    arcs = np.arange(size), np.full(size, size), np.zeros(size)
+    initial, final = np.full((2, size + 1), -np.inf)
+    initial[0] = final[size] = 0  # the first state has the last back-pointer
+    graph = build_graph(np.zeros(size + 1), initial, final, arcs)
+    scores, band = np.zeros((2, 1), np.float32), make_band(np.zeros(2, int), np.full(2, size + 1))
+    assert viterbi(graph, [scores], band).states.tolist() == [0, size]
+    assert viterbi_in_parts(graph, scores, band).states.tolist() == [0, size]

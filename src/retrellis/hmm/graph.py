@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from retrellis.hmm.phone_graph import START, PhoneGraph
 
-MAX_JUMPS = 254  # into one state: a back-pointer is one byte, and two values mean stay and step
-
 
 class NoPathError(ValueError):
     """No path through the graph fits the frames."""
@@ -65,8 +63,6 @@ def build_graph(
     jumps = np.flatnonzero(~is_step)
     jumps = jumps[np.lexsort((-sources[jumps], targets[jumps]))]
     first_jump = np.searchsorted(targets[jumps], np.arange(len(initial) + 1))
-    if np.diff(first_jump).max() > MAX_JUMPS:
-        raise ValueError(f"more than {MAX_JUMPS} arcs lead to one state")
     return Graph(
         np.asarray(pdfs, np.uint32),
         initial,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +23,10 @@ def viterbi(graph: Graph, scores: Iterable[NDArray[np.float32]], band: Band) -> 
     """Search `band`, given log scores in consecutive pieces of shape (frames, pdfs).
 
     Of equal predecessors the latest state wins, and of equal final states the earliest.
-    Memory is one byte per cell of the band.
+    Memory is one byte per cell of the band, or more if over 254 jumps lead to one state.
     """
     best = np.full((2, len(graph.pdfs) + 1), -np.inf)
-    pointers = np.empty(band.num_cells, np.uint8)
+    pointers = np.empty(band.num_cells, _pointer_type(graph))
     for start, piece in checked_stream(graph, band, scores):
         _advance(graph, band, piece, start, best, pointers[band.offsets[start] :])
     last, score = _best_end(graph, band, best)
@@ -44,7 +44,7 @@ def viterbi_in_parts(
     parts = list(pairwise([*np.unique(starts).tolist(), len(scores)]))
     best = np.full((2, len(graph.pdfs) + 1), -np.inf)
     most = max(band.offsets[stop] - band.offsets[start] for start, stop in parts)
-    pointers, checkpoints = np.empty(most, np.uint8), []
+    pointers, checkpoints = np.empty(most, _pointer_type(graph)), []
     for start, stop in parts:
         live = slice(band.first[max(start - 2, 0)], band.stop[start] + 1)
         checkpoints.append((live, best[:, live].copy()))
@@ -58,6 +58,11 @@ def viterbi_in_parts(
             _advance(graph, band, scores[start:stop], start, best, pointers)
         state = _trace_back(graph, band, pointers, state, start, path[start:stop])
     return BestPath(path, score)
+
+
+def _pointer_type(graph: Graph) -> np.dtype[Any]:
+    """Choose the smallest integer that tells apart all the ways into any one state."""
+    return np.min_scalar_type(_FIRST_JUMP + int(np.diff(graph.first_jump).max()) - 1)
 
 
 def _best_end(graph: Graph, band: Band, best: NDArray[np.float64]) -> tuple[int, float]:
@@ -75,7 +80,7 @@ def _advance(
     scores: NDArray[np.float32],
     start: int,
     best: NDArray[np.float64],
-    pointers: NDArray[np.uint8],
+    pointers: NDArray[np.unsignedinteger[Any]],
 ) -> None:
     # best[t, s] = scores[t, pdf of s] + max over arcs r -> s of (best[t - 1, r] + weight).
     # Two rows take turns. State s is at s + 1, so that state 0 needs no special case, and cells
@@ -116,7 +121,7 @@ def _advance(
 def _trace_back(
     graph: Graph,
     band: Band,
-    pointers: NDArray[np.uint8],
+    pointers: NDArray[np.unsignedinteger[Any]],
     state: int,
     start: int,
     path: NDArray[np.int64],
