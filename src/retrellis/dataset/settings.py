@@ -61,7 +61,7 @@ def _rule_lines(value: object) -> object:
     if isinstance(value, str) and ARROW.search(value):
         return tuple(value.splitlines())
     if isinstance(value, str | PathLike):
-        return Path(str(path_text(os.fspath(value))))
+        return path_text(os.fspath(value))  # not a Path, which pydantic refuses when it reads JSON
     lines = []
     for entry in value if isinstance(value, list | tuple) else [value]:
         if isinstance(entry, dict) and all(isinstance(rule, str) for rule in entry.values()):
