@@ -15,6 +15,7 @@ from retrellis.align.alignment import (
     phone_intervals,
     word_intervals,
 )
+from retrellis.align.graph_compiler import GraphCompiler
 from retrellis.align.labelling import Labelling
 from retrellis.align.sentence_verdicts import judge_sentences, sentence_numbers
 from retrellis.align.sentences import with_sentences
@@ -23,7 +24,7 @@ from retrellis.corpus.utterance import AudioSpan, Place, Utterance
 from retrellis.corrections.constraints import Correction, Corrections, within
 from retrellis.dataset.dataset import Cut, Dataset, Selection
 from retrellis.hmm.state_alignment import StateAlignment
-from retrellis.lexicon.lexicon import GARBAGE
+from retrellis.lexicon.lexicon import GARBAGE, Lexicon
 from retrellis.lexicon.text_normalisation import lookup_key, split_words
 from retrellis.lexicon.variation import VariationFinder
 from retrellis.spool import Spool
@@ -52,6 +53,20 @@ class Results:
     def symbols(self) -> list[str]:
         """The model's phones, followed by any that the corrections brought."""
         return [*self.dataset.config.phoneset, *self.corrections.new_phones]
+
+    @cached_property
+    def lexicon(self) -> Lexicon | None:
+        """The dataset's lexicon, with any words that the corrections brought."""
+        dataset = self.dataset
+        if dataset.lexicon is None:
+            return None
+        words = {
+            word
+            for block in dataset.blocks
+            for correction in self.corrections.of(block).values()
+            for word in correction.words
+        }
+        return GraphCompiler(dataset.config, dataset.lexicon).with_g2p(words).lexicon
 
     def by_block(self, selection: Selection | None = None) -> Iterator[AlignedUtterance]:
         """Yield all the utterances, or the selected ones, in the order of the blocks."""
@@ -141,8 +156,8 @@ class Results:
     @cached_property
     def _finder(self) -> VariationFinder:
         dataset = self.dataset
-        assert dataset.lexicon is not None
-        return VariationFinder(dataset.lexicon, dataset.config.phoneset, dataset.info.variant_rules)
+        assert self.lexicon is not None
+        return VariationFinder(self.lexicon, dataset.config.phoneset, dataset.info.variant_rules)
 
     @cached_property
     def _labels(self) -> list[str]:

@@ -32,7 +32,7 @@ _TRUTH = {True: "TRUE", False: "FALSE"}  # both R and pandas read these as boole
 
 def format_phone_table(results: Results, silence: str) -> Iterator[str]:
     """Yield the table's text in parts. `silence` names a pause as a phone's neighbour."""
-    lexicon = results.dataset.lexicon
+    lexicon = results.lexicon
     used = {phone.label for aligned in results for phone in aligned.alignment.phones}
     describer = _PhoneDescriber(sorted({*results.symbols, *used}), lexicon, silence)
     yield format_rows([_COLUMNS])
@@ -45,7 +45,7 @@ def format_variant_table(results: Results, silence: str) -> Iterator[str]:
     """Yield the text of a row for each place where a word varied, or where a rule let it."""
     yield format_rows([_VARIANT_COLUMNS])
     for aligned in results:
-        rows = _variant_rows(aligned, results.dataset.lexicon, silence)
+        rows = _variant_rows(aligned, results.lexicon, silence)
         yield format_rows([row[column] for column in _VARIANT_COLUMNS] for row in rows)
 
 

@@ -84,12 +84,17 @@ class ExportSettings(DataSettings):
     @model_validator(mode="before")
     @classmethod
     def _infer_outputs(cls, settings: Any) -> Any:
-        """Without `outputs`, the options of an output ask for it."""
-        if not isinstance(settings, dict) or "outputs" in settings:
+        """Without `outputs`, the options of an output ask for it. Rules always get their table."""
+        if not isinstance(settings, dict):
             return settings
-        wanted = [name for name in ("durations", "clips") if name in settings]
-        if settings.get("variant_rules"):
-            wanted.append("variants")
+        implied = [name for name in ("durations", "clips") if name in settings]
+        wanted = settings.get("outputs", implied)
+        if isinstance(wanted, str):
+            wanted = [wanted]
+        if not isinstance(wanted, list | tuple):  # the field reports this mistake
+            return settings
+        if settings.get("variant_rules") and "variants" not in wanted:
+            wanted = [*wanted, "variants"]
         return settings | {"outputs": wanted} if wanted else settings
 
     @property
