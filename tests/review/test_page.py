@@ -98,6 +98,15 @@ def test_from_an_edit_in_the_page_to_a_run_that_trains_on_it(results, server, tm
         expect(notice).to_have_text("Saved.")
         expect(selected).to_contain_text(f"{right}:")
 
+        # With the first word and the pause before it selected, the new word lands late in them.
+        page.locator("#words").get_by_text(first := text_of(IDS[0]).split()[0]).first.click()
+        press("Shift+ArrowLeft", "Enter")
+        expect(page.locator("#label")).to_have_value(first)
+        page.keyboard.type("a\n")
+        expect(selected).to_have_text(re.compile("^a: "))
+        press("u")
+        expect(notice).to_have_text("Undone.")
+
         grip = page.locator(".boundary.of-word").nth(3)
         dragged, box = float(grip.get_attribute("data-time")), grip.bounding_box()
         page.mouse.move(box["x"], box["y"] + box["height"] - 10)

@@ -152,6 +152,15 @@ function relabel() {
   openLabelForm("words", selection, "Words here:", words.map(({ label }) => label).join(" "));
 }
 
+/** Select the first word that was typed, which the model may have placed beside the stretch. */
+function selectTyped(text, stretch) {
+  const [typed] = text.trim().split(/\s+/);
+  const distance = (word) => Math.abs(middle(word) - middle(stretch));
+  const matches = timeline.tiers.words.filter(({ label }) => label && label === typed);
+  const [nearest] = matches.sort((a, b) => distance(a) - distance(b));
+  if (nearest && distance(nearest) < stretch.end - stretch.start + 1) timeline.select(nearest);
+}
+
 function selectedWord() {
   const word = timeline.intervalAt("words", middle(timeline.selection));
   if (!word.label) throw new Error("Select a word first.");
@@ -257,6 +266,7 @@ labelForm.addEventListener("submit", (event) => {
   enqueue(async () => {
     try {
       await edits.send(kind, stretch, text, stretch.start + (stretch.end - stretch.start) / 4);
+      if (kind === "words") selectTyped(text, stretch);
     } catch (refusal) {
       openLabelForm(kind, stretch, labelForm.querySelector("label").textContent, text);
       throw refusal;
