@@ -4,7 +4,17 @@ import json
 
 import in_process
 import pytest
-from support import CORPUS, IDS, LEXICON, QUICK, copy_corpus, read_table, text_of
+from support import (
+    CORPUS,
+    IDS,
+    LEXICON,
+    QUICK,
+    copy_corpus,
+    read_table,
+    seconds_of,
+    text_of,
+    write_tiers,
+)
 
 import retrellis
 from retrellis.export.settings import ExportSettings
@@ -22,7 +32,7 @@ def test_the_tables_count_a_rules_tokens(tmp_path):
     (tmp_path / "rules.txt").write_text(RULES)
     corpus, out = copy_corpus(tmp_path / "corpus", IDS[:6]), tmp_path / "out"
     options = ["--set", f"variant_rules={tmp_path / 'rules.txt'}", "--set", "phones=lexicon"]
-    outputs = ["--output", "variants,phones,json"]
+    outputs = ["--output", "phones,json"]  # the rules ask for `variants`
     in_process.retrellis("align", "base", corpus, out, "--lexicon", LEXICON, *options, *outputs)
     variants = read_table(out / "variants.tsv").fillna("")
     assert set(variants.rules) == {"final", "flap"}
@@ -86,3 +96,32 @@ def test_outputs_for_synthesis_have_the_lexicons_phones_unless_told_otherwise():
 
     assert varies() and varies(outputs="clips", phones="spoken")
     assert not (varies(phones="lexicon") or varies(outputs="clips") or varies(durations={"hop": 1}))
+
+
+# Any file will do, as the settings do not read it.
+@pytest.mark.parametrize("rules", [LEXICON, "t -> 0 / _ #", ["t -> 0 / _ #"]])
+def test_rules_survive_the_json_in_which_a_run_hands_its_settings_to_snakemake(rules):
+    settings = validate(ExportSettings, {"corpus": CORPUS, "variant_rules": rules})
+    again = ExportSettings.model_validate_json(settings.model_dump_json())
+    assert again.variant_rules == settings.variant_rules
+
+
+@pytest.mark.parametrize("outputs", [[], "phones", ["variants"]])  # a stored config has []
+def test_rules_get_their_table_whatever_the_other_outputs(outputs):
+    settings = {"corpus": CORPUS, "variant_rules": "t -> 0 / _ #", "outputs": outputs}
+    assert validate(ExportSettings, settings).outputs.count("variants") == 1
+
+
+def test_a_word_that_only_a_correction_has_is_counted(tmp_path):
+    corpus, out = copy_corpus(tmp_path / "corpus", IDS[:1]), tmp_path / "out"
+    words = retrellis.load("base", lexicon=LEXICON).align(FIRST).words
+    typed = [(word.start, word.end, word.label.replace("baker", "baykur")) for word in words]
+    write_tiers(tmp_path / f"fixed/{IDS[0]}.TextGrid", seconds_of(IDS[0]), words=typed)
+    (corpus / f"{IDS[0]}.lab").write_text(text_of(IDS[0]).replace("pushed", "took") + " (laughs)")
+    options = ["--set", f"corrections={tmp_path / 'fixed'}", "--output", "phones"]
+    options += ["--language", "en", "--set", "variant_rules=T -> 0 / SH _ #"]
+    said = in_process.retrellis("align", "base", corpus, out, *options)
+    assert "pushed" in set(read_table(out / "variants.tsv").dropna(subset="rules").word)
+    assert set(read_table(out / "phones.tsv").query("guessed").word) == {"baykur"}
+    assert "(1 word, used 1 time)" in said
+    assert "is taken for a note" in (out / "findings.tsv").read_text()

@@ -216,3 +216,13 @@ def test_a_killed_run_resumes_with_its_model_and_gives_the_same_bytes(finished, 
         assert "train" not in run()
         assert contents(RESULTS) == expected, copy.name
         assert_the_training_stays(finished)
+
+
+def test_new_corrections_are_expected_but_other_new_inputs_are_noted():
+    words = read_tiers(RESULTS / f"textgrids/{FEW[0]}.TextGrid")["words"]
+    write_tiers(Path(f"fixed/{FEW[0]}.TextGrid"), seconds_of(FEW[0]), words=words)
+    reword(FEW[1])
+    options = ["--basedir=results", "--set=corrections=fixed", "--set=keep_model=true"]
+    said = in_process.retrellis("run", RESULTS / "config.yaml", *options, "--corpus=corpus")
+    assert "takes up your latest corrections" in said and "`corrections` has changed" not in said
+    assert "the input `transcripts` has changed" in said

@@ -28,7 +28,7 @@ from retrellis.corrections.tiers import (
 from retrellis.dataset.dataset import Cut, Dataset
 from retrellis.dataset.index import corpus_clocks
 from retrellis.dataset.settings import DataSettings
-from retrellis.errors import RetrellisError
+from retrellis.errors import RetrellisError, counted
 from retrellis.findings import CheckError, Finding, count_errors, error, file_error, note
 from retrellis.formats.annotations import (
     UNNAMED_TIER,
@@ -70,7 +70,8 @@ def read_corrections(dataset: Dataset, settings: DataSettings, digest: str | Non
         blocks[block][cut.id] = correction
     findings = reader.findings
     for phone, count in sorted(reader.numbering.unknown.items()):
-        problem = f"the lexicon lacks it; it is kept as given ({count} times), but not learnt"
+        times = counted(count, "time")
+        problem = f"the model lacks this phone, so it is kept as given ({times}), but not learnt"
         findings.append(note("corrections", f"phone {phone!r}", problem))
     if count_errors(findings):
         raise CheckError(findings, "Some corrections cannot be used; fix them, or move them away.")

@@ -82,7 +82,7 @@ def describe_outcome(summary: Mapping[str, Any], receipt: Receipt, folder: Path,
 
     lines = []
     if unknown := summary["unknown_words"]:
-        counts = f"{len(unknown)} different ones, {sum(unknown.values())} in all"
+        counts = f"{counted(len(unknown), 'word')}, used {counted(sum(unknown.values()), 'time')}"
         listed = folder / oov_list_name(receipt)
         lines.append(f"Unknown words are guessed or garbage ({counts}): see {listed}")
     if (doubtful := summary["doubtful"]) and not has_failed(summary):

@@ -25,7 +25,7 @@ def read_docx(path: Path) -> str:
             name = targets["officeDocument"].attrib["Target"].lstrip("/")
             root = parse_xml(_unpack(archive, name, path), path)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError):
-        problem = "it is damaged, or no document of Word"
+        problem = "it is damaged, or is not a Word document"
         with path.open("rb") as stream:
             if stream.read(len(_OLD_OR_ENCRYPTED)) == _OLD_OR_ENCRYPTED:
                 problem = "it has a password, or is an old .doc; save it as a plain .docx"
@@ -33,7 +33,7 @@ def read_docx(path: Path) -> str:
     for element in root.iter():  # Word's strict and transitional formats differ in namespaces
         element.tag = element.tag.rpartition("}")[2]
     if root.tag != "document":
-        raise FormatError(path, None, "it is a file of Office, but no document of Word")
+        raise FormatError(path, None, "it is an Office file, but not a Word document")
     try:
         return "".join(_texts(root))
     except RecursionError:

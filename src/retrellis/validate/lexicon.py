@@ -115,6 +115,8 @@ def report_oovs(oovs: Mapping[str, int], lexicon: Lexicon) -> Iterator[Finding]:
     for word in sorted(oovs, key=lambda word: (-oovs[word], word)):
         lack, fate = _describe_lack(word, lexicon), "aligned as garbage"
         if is_note(word, lexicon):
+            if is_noise(word):
+                lack = "is taken for a note"
             fate += " where it is heard, and otherwise left out"
         elif guesses := lexicon.pronounce(word):
             fate = f"guessed as {' '.join(max(guesses, key=itemgetter(1))[0])}"

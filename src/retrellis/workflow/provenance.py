@@ -104,5 +104,9 @@ def provenance_notes(plan: "Plan") -> Iterator[str]:
             yield f"note: the stored config was run with {name} {was}, and this is {now}"
     inputs = old.get("inputs", new["inputs"])
     for name in inputs | new["inputs"]:
-        if new["inputs"].get(name) != inputs.get(name):
-            yield f"note: the {name} are not those that the stored config was run with"
+        if new["inputs"].get(name) == inputs.get(name):
+            continue
+        if name == "corrections" and name in new["inputs"]:  # as after every review
+            yield "This run takes up your latest corrections."
+        else:
+            yield f"note: the input `{name}` has changed since the stored config was run"

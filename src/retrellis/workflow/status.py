@@ -110,7 +110,7 @@ def advise_keeping(plan: Plan) -> Iterator[str]:
     changed = set[str]().union(*_corpus_changes(old.corpus.utterances(), utterances).values())
     if old.versions == STAGE_VERSIONS and len(changed) <= max(_SMALL_SHARE * len(utterances), 1):
         yield (
-            "note: little has changed, but the model is trained again, which may move boundaries. "
+            "note: this run trains the model again, which may move any boundary. "
             "With `keep_model: true`, only what has changed is aligned."
         )
 
