@@ -39,6 +39,13 @@ def test_changed_labels_and_moved_boundaries_are_counted(tmp_path):
     assert [figures[f"boundaries moved over {ms} ms"] for ms in (20, 50)] == ["33.3%", "0.0%"]
 
 
+def test_only_what_has_settings_and_scores_gets_their_headings(trained):
+    labels = trained / "labels.ilab"
+    assert list(compare([labels, labels], None, None)) == ["Labels, against the first"]
+    assert list(compare([trained, labels], None, None)) == ["Scores", "Labels, against the first"]
+    assert compare([trained, trained], None, None)["Settings that differ"] == []
+
+
 def test_labels_without_ids_need_the_same_utterances(tmp_path, trained):
     tiers = read_tiers(trained / f"textgrids/{IDS[0]}.TextGrid")
     write_tiers(tmp_path / f"{IDS[0]}.TextGrid", seconds_of(IDS[0]), **tiers)

@@ -79,7 +79,10 @@ class Side:
 def compare(
     paths: Sequence[Path], phoneset: Path | None, frame_shift: float | None
 ) -> dict[str, Rows]:
-    """Make the rows below each heading. A row has a name, and a cell for each path."""
+    """Make the rows below each heading. A row has a name, and a cell for each path.
+
+    Label files have neither settings nor scores, so those headings may be missing.
+    """
     praat_clocks = clocks_below(paths)
     sides = [_read(path, phoneset, frame_shift, praat_clocks) for path in paths]
     figures = [
@@ -89,11 +92,12 @@ def compare(
     others = zip(sides[1:], paths[1:], strict=True)
     changes = [_label_changes(sides[0], side, path) for side, path in others]
     labels = [[name, "", *(column[name] for column in changes)] for name in changes[0]]
-    return {
-        "Settings that differ": _differing_settings(sides),
-        "Scores": [row for row in figures if any(row[1:])],
-        "Labels, against the first": labels,
-    }
+    sections = {}
+    if sum(bool(side.settings) for side in sides) > 1:
+        sections["Settings that differ"] = _differing_settings(sides)
+    if scores := [row for row in figures if any(row[1:])]:
+        sections["Scores"] = scores
+    return sections | {"Labels, against the first": labels}
 
 
 def format_comparison(paths: Sequence[Path], sections: Mapping[str, Rows]) -> str:
