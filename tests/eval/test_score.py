@@ -1,8 +1,9 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
-from support import ROOT
+from support import IDS, ROOT
 
 from retrellis.cli.main import cli
 from retrellis.errors import RetrellisError
@@ -97,6 +98,30 @@ def test_results_score_as_their_textgrids_do(trained):
     reference = ROOT / "demo/reference.ctm"
     assert score(reference, trained) == score(reference, trained / "textgrids")
     assert score(trained / "labels.ilab", trained).tiers["phones"]["within_10ms"] > 99
+
+
+def test_a_reference_of_some_utterances_scores_labels_that_are_given_ids(tmp_path, trained):
+    (checked := tmp_path / f"checked/{IDS[-1]}.TextGrid").parent.mkdir(parents=True)
+    shutil.copy(trained / f"textgrids/{IDS[-1]}.TextGrid", checked)
+    sides = tmp_path / "checked", trained / "labels.ilab"
+    with pytest.raises(RetrellisError, match="--utterances FILE"):
+        score(*sides)
+    words = ["score", *map(str, sides), "--json", "--utterances", str(trained / "utterances.txt")]
+    printed = json.loads(CliRunner().invoke(cli, words).output)
+    assert (printed["files"], printed["missing"]) == (1, 0)
+    assert printed["phones"]["within_10ms"] == 100
+    for ids, problem in [("a\n", "has 40 utterances, but"), ("", "empty"), ("a\na\n", "earlier")]:
+        with pytest.raises(RetrellisError, match=problem):
+            score(*sides, utterances=text(tmp_path / "ids", ids))
+
+
+def test_labels_that_no_phoneset_names_get_a_note_and_no_classes(tmp_path, trained):
+    labels = str(shutil.copy(trained / "labels.ilab", tmp_path / "old.ilab"))
+    bare = CliRunner().invoke(cli, ["score", labels, labels])
+    assert "--phoneset" in bare.stderr and "phones" in bare.stdout and "vowel" not in bare.stdout
+    phoneset = str(trained / "phoneset.phset")
+    named = CliRunner().invoke(cli, ["score", labels, labels, "--phoneset", phoneset])
+    assert "--phoneset" not in named.stderr and "vowel" in named.stdout
 
 
 @pytest.mark.parametrize("name", ["exp_m1.1", "exp_m1.1/labels.ilab", "exp/labels.ilab"])

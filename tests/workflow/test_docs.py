@@ -123,6 +123,8 @@ def test_the_guides_for_research(tmp_path, trained):
         shutil.copy(trained / ours, tmp_path / theirs)
     copy_corpus(tmp_path / "my_corpus", FEW)
     (tmp_path / "test.list").write_text(FEW[0])
+    (tmp_path / "checked").mkdir()
+    shutil.copy(trained / f"textgrids/{IDS[1]}.TextGrid", tmp_path / "checked/1.TextGrid")
     follow("guide_relabel.md", tmp_path)
     results = follow("for_research.md", tmp_path)
     given, relabelled = (

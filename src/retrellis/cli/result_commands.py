@@ -46,6 +46,7 @@ def show(results: Path, utterance: str, out: Path, **options: Any) -> None:
 @click.option("--classes", type=_FILE, help="Each line has a class's name and its phones.")
 @click.option("--phoneset", type=_FILE, help="This phoneset names labels that are numbers.")
 @click.option("--frame-shift", type=click.FloatRange(1e-4, 1), help="A frame lasts so many s.")
+@click.option("--utterances", type=_FILE, help="These ids, in order, name labels that have none.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def score(reference: Path, aligned: Path, as_json: bool, **options: Any) -> None:
     """Say how near ALIGNED's boundaries lie to REFERENCE's. Each is labels or a results folder."""
@@ -54,4 +55,7 @@ def score(reference: Path, aligned: Path, as_json: bool, **options: Any) -> None
     warn_of_failure(reference, aligned)
     with stage("Scoring boundaries"):
         result = score(reference, aligned, **options)
+    if result.has_numbers and not options["phone_map"]:
+        problem = "some labels are numbers, so they match no name, and silence counts as a phone"
+        click.echo(f"note: {problem}; name them with --phoneset FILE", err=True)
     click.echo(json.dumps(result.as_json()) if as_json else "\n".join(format_score(result)))

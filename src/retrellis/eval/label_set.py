@@ -1,7 +1,7 @@
 """Reading a reference or a hypothesis, and pairing the recordings of the two."""
 
 from collections import ChainMap, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from retrellis.align.alignment import TIERS
 from retrellis.characters import compose
 from retrellis.corpus.ids import IdMatcher
 from retrellis.corrections.tiers import words_and_phones
-from retrellis.errors import FormatError, RetrellisError
+from retrellis.errors import FormatError, RetrellisError, counted
 from retrellis.eval.boundary_error import TierIntervals
 from retrellis.export.names import TABLE, VERDICTS
 from retrellis.export.read_tables import is_results, read_rows
@@ -42,13 +42,16 @@ _GUESSED_FROM = 100_000  # intervals
 class LabelSet:
     """The words and phones in a results folder, or in a file or a folder of labels.
 
-    A file that holds one recording is read only when it is asked for.
+    A file that holds one recording is read only when it is asked for. `given_ids` name the
+    utterances of a format without ids, in their order.
     """
 
-    def __init__(self, path: Path, settings: LabelSettings) -> None:
+    def __init__(self, path: Path, settings: LabelSettings, given_ids: Sequence[str] = ()) -> None:
         self._path, self._settings = path, settings
+        self._given_ids = given_ids
         self.findings: list[Finding] = []  # of the files that could not be read
         self.has_ids = True  # otherwise the ids are positions
+        self.has_numbers = False  # as frame labels, which no phoneset names
         path.stat()  # a missing path must not be taken for a file of an unknown format
         if is_results(path):
             has_verdicts = (path / VERDICTS).exists()  # before those, a recording was an utterance
@@ -93,9 +96,24 @@ class LabelSet:
         except (RetrellisError, OSError) as cause:
             self.findings.append(file_error("reference", file, cause))
             return []
-        self.has_ids &= all(isinstance(annotation.id, str) for annotation in annotations)
+        ids: Sequence[str | int] = [annotation.id for annotation in annotations]
+        if self._given_ids and any(isinstance(id, int) for id in ids):
+            if len(ids) != len(self._given_ids):
+                counts = f"{counted(len(ids), 'utterance')}, but --utterances names"
+                raise RetrellisError(f"{file} has {counts} {len(self._given_ids)}")
+            ids = self._given_ids
+        self.has_ids &= all(isinstance(id, str) for id in ids)
+        if suffix_of(file) not in _SINGLE and not self._settings.symbols.num_given:
+            self.has_numbers |= _are_numbers(annotations)
         unnamed = _guess_tier(file, annotations)
-        return ((compose(str(one.id)), _composed_tiers(one, unnamed)) for one in annotations)
+        tiers = (_composed_tiers(annotation, unnamed) for annotation in annotations)
+        return zip((compose(str(id)) for id in ids), tiers, strict=True)
+
+
+def _are_numbers(annotations: Iterable[Annotation]) -> bool:
+    phones = (phone for annotation in annotations for phone in annotation.named("phones") or ())
+    labels = {phone.label for phone in islice(phones, _GUESSED_FROM)}
+    return bool(labels) and all(label.isdigit() for label in labels)
 
 
 def _guess_tier(file: Path, annotations: Iterable[Annotation]) -> str:

@@ -35,6 +35,7 @@ class BoundaryScore(NamedTuple):
     tiers: dict[str, Figures]
     classes: dict[str, Figures]
     not_found: list[str]  # the ids in the user's list that the reference lacks
+    has_numbers: bool  # as labels, on either side, which no phoneset names
 
     def as_json(self) -> dict[str, object]:
         counts = {"files": self.files, "missing": len(self.missing)}
@@ -51,6 +52,7 @@ def score(
     classes: Path | None = None,
     phoneset: Path | None = None,
     frame_shift: float | None = None,
+    utterances: Path | None = None,
 ) -> BoundaryScore:
     """Score two files, folders of labels or results folders. The options are the command's."""
     errors = BoundaryErrors(read_phone_map(phone_map))
@@ -67,7 +69,9 @@ def score(
         Clock.from_shift(frame_shift) if frame_shift else clock,
         praat_clocks=clocks_below([hypothesis, reference]),
     )
-    references, hypotheses = LabelSet(reference, settings), LabelSet(hypothesis, settings)
+    given_ids = _read_utterances(utterances) if utterances else []
+    references = LabelSet(reference, settings, given_ids)
+    hypotheses = LabelSet(hypothesis, settings, given_ids)
     if references.has_ids and hypotheses.has_ids:
         partners = pair_ids(references.ids, hypotheses.ids)
     else:
@@ -93,7 +97,20 @@ def score(
             f"{reference} has nothing to score{chosen}: no file of labels, or no tier whose name "
             "ends in `words` or `phones`"
         )
-    return BoundaryScore(len(ids), missing, tiers, errors.by_class(phone_classes), not_found)
+    # Numbers would pass for vowels, which is what most digits are in X-SAMPA.
+    has_classes = phone_classes is not None or not references.has_numbers
+    by_class = errors.by_class(phone_classes) if has_classes else {}
+    has_numbers = references.has_numbers or hypotheses.has_numbers
+    return BoundaryScore(len(ids), missing, tiers, by_class, not_found, has_numbers)
+
+
+def _read_utterances(path: Path) -> list[str]:
+    table, faults = read_id_table(path)
+    if faults:
+        raise RetrellisError("\n".join(describe_findings(faults, _MOST_LISTED)))
+    if not table:
+        raise RetrellisError(f"{path} is empty; give it a line for each utterance")
+    return list(table)
 
 
 def _model_beside(path: Path) -> Path | None:
@@ -156,5 +173,6 @@ def _in_order(path: Path, labels: LabelSet) -> list[str]:
 def _pair_in_order(ids: list[str], others: list[str]) -> dict[str, str]:
     if len(ids) != len(others):
         counts = f"the reference has {len(ids)} and the other {len(others)}"
-        raise RetrellisError(f"utterances without ids are paired in order, but {counts}")
+        advice = "name them with --utterances FILE"
+        raise RetrellisError(f"utterances without ids are paired in order, but {counts}; {advice}")
     return dict(zip(ids, others, strict=True))
