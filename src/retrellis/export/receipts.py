@@ -86,7 +86,11 @@ def describe_outcome(summary: Mapping[str, Any], receipt: Receipt, folder: Path,
         listed = folder / oov_list_name(receipt)
         lines.append(f"Unknown words are guessed or garbage ({counts}): see {listed}")
     if (doubtful := summary["doubtful"]) and not has_failed(summary):
-        lines.append(f"Transcripts that may be wrong: {doubtful} (see {path(VERDICTS)})")
+        has_text = summary.get("sentences") != 0  # releases before 0.3 counted none
+        if has_text:
+            lines.append(f"Transcripts that may be wrong: {doubtful} (see {path(VERDICTS)})")
+        else:
+            lines.append(f"Utterances whose labels may be wrong: {doubtful} (see {path(VERDICTS)})")
     if not has_failed(summary):
         lines += _describe_sentences(summary, path(SENTENCES))
     if any(name.startswith(f"{SUBTITLES}/") for name in receipt.written):
