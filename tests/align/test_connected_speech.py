@@ -40,9 +40,11 @@ def paths_of(graph, phones):
     return found
 
 
-def spoken(text, phones=PHONES, rates=None, fixed=""):
+def spoken(text, phones=PHONES, rates=None, fixed="", untrained=()):
     words = [[Variant([phones.index(phone) for phone in word])] for word in text.split()]
-    speech = ConnectedSpeech(config_of(phones), rates or {}, list(map(phones.index, fixed)))
+    speech = ConnectedSpeech(
+        config_of(phones), rates or {}, list(map(phones.index, fixed)), untrained
+    )
     return paths_of(speech.apply(transcript_graph(words, 0, 1.0)), phones)
 
 
@@ -92,6 +94,10 @@ def test_a_common_process_costs_less_and_the_lexicons_form_nothing():
     rare, common = (spoken("ast ma", rates={"unreleased stop": rate}) for rate in (0.1, 0.5))
     assert common["as|ma"] - rare["as|ma"] == pytest.approx(np.log(9))
     assert common["as|ma"] < common["ast|ma"] == rare["ast|ma"] == 0
+
+
+def test_a_phone_that_was_never_trained_is_not_brought_in():
+    assert set(spoken("la a", (*PHONES, "ʔ"), untrained=[len(PHONES)])) == {"la|a", "la|_|a"}
 
 
 def test_a_fixed_phone_stays():

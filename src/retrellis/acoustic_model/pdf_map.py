@@ -50,7 +50,7 @@ class PdfMap:
         left, right = np.minimum(left, unknown), np.minimum(right, unknown)
         pdfs = self.tree.pdfs(left, np.minimum(phones, unknown - 1), right, places)
         untrained = np.asarray(self.tree.num_pdfs + np.equal(phones, FILLER))
-        is_trained = self._is_trained[np.minimum(phones, unknown)]
+        is_trained = self.is_trained[np.minimum(phones, unknown)]
         return np.where(is_trained[..., None], pdfs, untrained[..., None])
 
     def expand_triphones(self, graph: PhoneGraph) -> tuple[PhoneGraph, Topology]:
@@ -103,10 +103,10 @@ class PdfMap:
     def state_pdfs(self) -> list[list[list[int]]]:
         """The score columns in any context, by phone and state. One more phone is garbage."""
         states = range(self.config.states_per_phone)
-        found = [[list[int]() for _ in states] for _ in self._is_trained]
+        found = [[list[int]() for _ in states] for _ in self.is_trained]
         for phone, state, pdf in np.column_stack(self.tree.members).tolist():
             found[phone][state].append(pdf)
-        for phone in np.flatnonzero(~self._is_trained):
+        for phone in np.flatnonzero(~self.is_trained):
             found[phone] = [[self.tree.num_pdfs] for _ in states]
         return found
 
@@ -115,7 +115,8 @@ class PdfMap:
         return self.pdfs_of([] if self.config.silence is None else self.config.silence)
 
     @cached_property
-    def _is_trained(self) -> NDArray[np.bool_]:
+    def is_trained(self) -> NDArray[np.bool_]:
+        """By phone, whether it has pdfs of its own. One that has none is scored as garbage."""
         phones, _, pdfs = self.tree.members
         frames = None if self.pdf_counts is None else self.pdf_counts[pdfs]
         is_trained = np.bincount(phones, frames, self.tree.unknown + 1) > 0

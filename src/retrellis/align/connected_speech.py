@@ -169,6 +169,7 @@ class ConnectedSpeech:
     config: ModelConfig
     rates: Mapping[str, float]  # by a process's name, the share of its chances that speakers take
     fixed: Collection[int] = ()  # the phones that no process changes
+    untrained: Collection[int] = ()  # those that none brings in, since they would fit any sound
 
     @cached_property
     def _new_phones(self) -> dict[str, Integers]:
@@ -180,6 +181,7 @@ class ConnectedSpeech:
         marks, found = variant_marks(self.config.phoneset), {}
         for process in SWAPS:
             phones = np.flatnonzero(self.config.sounds.ipa == process.new).tolist()
+            phones = [phone for phone in phones if phone not in self.untrained]
             table = np.full(len(marks) + 1, _NO_PHONE)
             for phone in sorted(phones, key=self._markedness, reverse=True):  # the plainest stays
                 table[:-1][[process.adds or one == marks[phone] for one in marks]] = phone

@@ -67,6 +67,7 @@ class DatasetAligner:
                 self._model.pron_probs,
                 varies=dataset.info.varies,
                 variant_rules=dataset.info.variant_rules,
+                untrained=np.flatnonzero(~self._model.pdf_map.is_trained).tolist(),
             )
 
     def align_blocks(

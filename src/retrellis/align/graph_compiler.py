@@ -38,6 +38,7 @@ class GraphCompiler:
     pron_probs: PronunciationProbs = field(default_factory=PronunciationProbs)
     varies: bool = False  # whether a path may drop, swap or add a phone that no rule provides for
     variant_rules: VariantRules = field(default_factory=VariantRules)
+    untrained: Sequence[int] = ()  # the phones that the model has never heard
 
     @cached_property
     def phonology(self) -> Phonology:
@@ -54,7 +55,7 @@ class GraphCompiler:
         if self.lexicon.alphabet is Alphabet.LETTERS or without_positions(phoneset) != [*phoneset]:
             fixed = set(phoneset)
         numbers = [number for number, phone in enumerate(phoneset) if phone in fixed]
-        return ConnectedSpeech(self.config, self.pron_probs.variation, numbers)
+        return ConnectedSpeech(self.config, self.pron_probs.variation, numbers, self.untrained)
 
     def with_g2p(self, words: Iterable[str]) -> Self:
         """Pronounce the words that the lexicon lacks: by its language, and by G2P if allowed."""

@@ -22,7 +22,7 @@ class CorpusRecipe(Options):
 
 
 class NetworkRecipe(Options):
-    hidden: int = option(224, "The units of each hidden layer.", ge=1)
+    hidden: int = option(160, "The units of each hidden layer.", ge=1)
     dilations: tuple[PositiveInt, ...] = option(
         (1, 1, 2, 4), "For each residual layer, how many steps of 15 ms it looks to each side."
     )
