@@ -62,7 +62,7 @@ def test_a_results_folder_without_verdicts_or_recordings_can_be_scored(trained, 
 
 def test_a_version_3_model_still_gives_its_alignment_and_tells_a_wrong_text():
     model, sound = retrellis.load(VERSION_3 / "model.safetensors"), CORPUS / f"{IDS[0]}.flac"
-    found = model.align(sound, phones="lexicon")  # as it was aligned
+    found = model.align(sound)
     stored = read_tiers(VERSION_3 / f"aligned/{IDS[0]}.TextGrid")
     assert [phone.label for phone in found.phones] == [phone.label for phone in stored["phones"]]
     ends = [phone.end for phone in stored["phones"]]

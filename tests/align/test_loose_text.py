@@ -70,6 +70,7 @@ def test_unread_and_untyped_sentences_are_listed_and_move_no_neighbour(align, ta
         np.testing.assert_allclose(found, expected, atol=0.02)
     summary = results.labelling.summary
     assert loose.verdict.name == summary["health"] == "doubtful"
+    assert loose.verdict.reason.count("...") == 1 and "3 more passages" in loose.verdict.reason
     assert "not found" in summary["health_reason"] and bool(summary["banded"]) == bool(tail)
 
 

@@ -22,7 +22,7 @@ _SPAN = 0.015  # seconds that are compared, before and after a boundary
 _HALF_PULL_STEP = 0.8  # nats per band; a spectral change of this size halves the pull
 _STEEPNESS = 6
 _PULL = 0.6  # the share of the distance to the expected place that a boundary moves
-_MAX_MOVE = 0.02  # seconds; a drawn-out vowel must stay long
+_MAX_MOVE = 0.03  # seconds; a drawn-out vowel must stay long
 _SQUEEZED = 0.02  # seconds; a phone this short may not have been said, and is not lengthened
 
 

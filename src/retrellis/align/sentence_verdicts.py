@@ -92,7 +92,10 @@ def judge_sentences(
     if len(alignment.skipped):
         skipped = [words[at] for at in alignment.skipped]
         reason = f"{len(skipped)} of its {counted(len(words), 'word')} went unspoken: "
-        reason += quote(skipped)
+        gaps = np.flatnonzero(np.diff(alignment.skipped) > 1)
+        reason += quote(skipped[: gaps[0] + 1] if len(gaps) else skipped)
+        if len(gaps):
+            reason += f", and {counted(len(gaps), 'more passage')}"
         if len(alignment.untranscribed):
             reason += f"; and {UNTRANSCRIBED}"
         place = _place_of_first_skip(alignment, config)

@@ -30,7 +30,7 @@ class NetworkRecipe(Options):
     dropout: float = option(0.1, "The dropout of the residual layers.", ge=0, lt=1)
     weight_decay: float = option(0.05, "AdamW's weight decay.", ge=0)
     updates: int = option(
-        30_000, "The number of minibatches on which the network is trained.", ge=1
+        20_000, "The number of minibatches on which the network is trained.", ge=1
     )
     batch_frames: int = option(8000, "The number of labelled frames in a minibatch.", ge=1)
     learning_rate: float = option(0.002, "AdamW's learning rate, at its highest.", gt=0)
