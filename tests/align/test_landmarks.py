@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import IDS, QUICK, ROOT, copy_corpus, phones_by_utterance, read_ctm
 
-from retrellis.align.landmarks import find_glottal_onsets, place_at_landmarks
+from retrellis.align.landmarks import anchor_states, find_glottal_onsets, place_at_landmarks
 from retrellis.features.frontend import DetailFeatures
 from retrellis.phonetics.manners import Manner, PhoneSounds
 from retrellis.timebase import Clock
@@ -64,6 +64,11 @@ def test_a_boundary_between_vowels_moves_towards_the_middle_of_the_formants_move
 
     moved = placed("a i", [0, aligned, 0.4], gliding)
     assert 0.01 < (moved - 0.2) * np.sign(aligned - 0.2) < 0.017
+
+
+def test_outer_states_are_brief_unless_the_phone_is():
+    durations = anchor_states(np.array([0.125, 0.02]), 4)
+    np.testing.assert_allclose(durations, [[0.0125, 0.05, 0.05, 0.0125], [0.005] * 4])
 
 
 def test_only_a_brief_pause_between_speech_and_a_vowel_is_a_glottal_onset():

@@ -181,3 +181,16 @@ def test_an_entry_stops_once_fewer_labels_change_than_min_change(
     settings, summary = TrainingSettings(schedule=[entry]), {"labels_changed": changed}
     run = [minor for minor in range(1, 7) if not settings.has_settled(Iteration(1, minor), summary)]
     assert run == list(range(1, iterations_run + 1))
+
+
+@pytest.mark.parametrize(
+    ("start", "more", "has_settled"),
+    [
+        ("base model", {}, True),
+        ("flat start", {}, False),
+        ("base model", {"corrections": "."}, False),
+    ],
+)
+def test_the_default_schedule_stops_soon_only_from_the_base_model(start, more, has_settled):
+    summary = {"labels_changed": 0.02, "lineage": [{"step": "inputs"}, {"step": start}]}
+    assert TrainingSettings(**more).has_settled(Iteration(2, 2), summary) == has_settled

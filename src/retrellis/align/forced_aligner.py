@@ -22,7 +22,7 @@ from retrellis.align.filler import (
     sounds_like_speech,
     with_fillers,
 )
-from retrellis.align.landmarks import find_glottal_onsets, place_at_landmarks
+from retrellis.align.landmarks import anchor_states, find_glottal_onsets, place_at_landmarks
 from retrellis.align.long_scores import LongScores
 from retrellis.align.loose_text import LooseText, match_text
 from retrellis.align.refine import refine_boundaries
@@ -143,10 +143,15 @@ class _UtteranceAligner:
         phones = np.concatenate([path.phones for path in paths])
         words = np.concatenate([path.words for path in paths])
         best_phones = self._model.tree.owners[self._best_pdfs]
+        durations = np.concatenate([path.durations for path in paths])
+        # Triphones model transitions themselves, so their states stay where the search put them.
+        if self._uses_landmarks and durations.shape[1] > 2 and not self._model.tree.has_context:
+            seconds = clock.samples_to_seconds(np.maximum(np.diff(boundaries), 1))
+            durations = anchor_states(seconds, durations.shape[1])
         alignment = StateAlignment(
             phones,
             words,
-            spread_states(boundaries, np.concatenate([path.durations for path in paths])),
+            spread_states(boundaries, durations),
             np.concatenate([path.confidence for path in paths]).astype(np.float32),
             np.array(times, np.float64),
             np.array(pinned, bool),

@@ -30,6 +30,7 @@ _TAIL_BEFORE, _TAIL_AFTER = 0.02, 0.15  # where a sonorant may end, from where t
 _BRIEF_TAIL = 0.01  # which is no more than the smoothing adds
 _NOISE_REACH = 3.0  # around a pause, in which the level of the noise is measured
 _LONGEST_GLOTTAL = 0.1
+_OUTER_STATE = 0.0125
 
 _TRANSITION_PULL = 0.3  # the share of the way to the middle of a transition
 _TAIL_BELOW_PEAK, _TAIL_ABOVE_NOISE = 20, 5  # decibels; a tail ends at whichever comes first
@@ -82,6 +83,17 @@ def find_glottal_onsets(seconds: Doubles, manners: Integers) -> Integers:
     is_onset = (manners[:-2] & Manner.SPEECH > 0) & (manners[2:] == Manner.VOWEL)
     is_onset &= (manners[1:-1] == Manner.PAUSE) & (np.diff(seconds)[1:-1] < _LONGEST_GLOTTAL)
     return np.flatnonzero(is_onset) + 1
+
+
+def anchor_states(seconds: Doubles, states: int) -> Doubles:
+    """Divide phones of these durations among three or more states, as (phones, states).
+
+    The first and the last state are brief, so the next model learns them as the two sides of a
+    boundary. Left to the search, they take whole transitions, and the boundaries drift.
+    """
+    outer = np.minimum(seconds / states, _OUTER_STATE)
+    inner = (seconds - 2 * outer) / (states - 2)
+    return np.column_stack([outer, *[inner] * (states - 2), outer])
 
 
 def _levels(frames: Matrix, width: int) -> Doubles:

@@ -153,9 +153,9 @@ class TrainingSettings(DataSettings):
         changed: float | None = previous_summary["labels_changed"]
         entry = self.entry(iteration.major)
         least = entry.change_threshold(iteration.minor)
-        is_from_base = any(step["step"] == BASE_MODEL for step in previous_summary["lineage"])
-        if is_from_base and entry.base_min_change is not None and not self.is_corrected(iteration):
-            least = entry.base_min_change
+        if entry.base_min_change is not None and not self.is_corrected(iteration):
+            steps = {step["step"] for step in previous_summary["lineage"]}
+            least = entry.base_min_change if BASE_MODEL in steps else least
         return changed is not None and changed < least
 
     def mistakes(self, given: set[str]) -> Iterator[str]:

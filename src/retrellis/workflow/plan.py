@@ -39,7 +39,7 @@ from retrellis.workflow.layout import Layout
 from retrellis.workflow.sharding import choose_shards
 
 # Raise a stage's number when a change to the code changes what it writes.
-STAGE_VERSIONS = {"checks": 7, "training": 8, "export": 5, "infer": 2}
+STAGE_VERSIONS = {"checks": 7, "training": 9, "export": 5, "infer": 2}
 _GROUP_SECONDS = 2 * 3600  # of the features that one job computes
 # A job formats half an hour of speech, until there are jobs enough for one machine's cores.
 _FORMATTED_SECONDS = 1800
