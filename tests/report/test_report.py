@@ -1,3 +1,4 @@
+import io
 import re
 import shutil
 import struct
@@ -368,3 +369,11 @@ def test_in_a_browser(results):
         expect(page.locator("body")).to_have_css("background-color", "rgb(21, 25, 29)")
         browser.close()
     assert not trouble
+
+
+@pytest.mark.parametrize("size", [3, 16_000])
+def test_a_pictures_sound_keeps_its_place_in_time(size):
+    sound = np.zeros(size, np.float32)
+    sound[size // 2] = 0.5
+    decoded, rate = soundfile.read(io.BytesIO(encode_mp3(sound)))
+    assert rate == SPECTROGRAM_RATE and np.abs(decoded).argmax() == size // 2

@@ -5,7 +5,6 @@ import struct
 import zlib
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
 
 SPECTROGRAM_RATE = 16_000  # Hz
@@ -61,7 +60,17 @@ def encode_png(image: Image) -> bytes:
 
 def encode_mp3(samples: NDArray[np.float32]) -> bytes:
     """Encode at 40 kbit/s and at one peak level, so that a quiet recording can be heard."""
+    import av  # late: it takes a tenth of a second
+
     levelled = samples * (0.8 / max(np.abs(samples).max(initial=0), 0.01))
-    stream, options = io.BytesIO(), {"bitrate_mode": "CONSTANT", "compression_level": 0.8}
-    soundfile.write(stream, levelled, SPECTROGRAM_RATE, format="MP3", **options)
+    frame = av.AudioFrame.from_ndarray(
+        levelled.astype(np.float32)[None], format="fltp", layout="mono"
+    )
+    frame.sample_rate, stream = SPECTROGRAM_RATE, io.BytesIO()
+    with av.open(stream, "w", format="mp3") as container:
+        # This level of effort takes a quarter of the time of LAME's usual one.
+        track = container.add_stream("libmp3lame", SPECTROGRAM_RATE, {"compression_level": "7"})
+        assert isinstance(track, av.AudioStream)
+        track.layout, track.bit_rate = "mono", 40_000
+        container.mux([*track.encode(frame), *track.encode(None)])
     return stream.getvalue()
