@@ -120,6 +120,8 @@ def crash_copies(folder, copies):
     def copy_and_replace(source, target, **options):
         if Path(target).resolve().is_relative_to(folder.resolve()):
             made.append(shutil.copytree(folder, copies / str(len(made))))
+            for path in made[-1].rglob(".*.partial"):  # a run spares those that were just written
+                os.utime(path, (0, 0))
         replace(source, target, **options)
 
     with mock.patch.multiple(os, replace=copy_and_replace, rename=copy_and_replace):
