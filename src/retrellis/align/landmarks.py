@@ -22,9 +22,8 @@ _SMOOTHING = 0.015  # longer than a pitch period
 _SHORTEST_PAUSE = 0.02
 _LAG = 0.001  # a window's energy changes as soon as its leading half reaches a louder sound
 _VOICING_LAG = 0.002  # from the rise of energy after a plosive to the first whole pitch period
-_LEAD = (
-    0.004  # a model gives an approximant, or a nasal before an obstruent, too much of its release
-)
+# A model gives an approximant, or a nasal before an obstruent, too much of its release.
+_LEAD = 0.004
 _TARGET_REACH = 0.05  # the furthest from a transition that a phone's target is looked for
 _TAIL_BEFORE, _TAIL_AFTER = 0.02, 0.15  # where a sonorant may end, from where the model ends it
 _BRIEF_TAIL = 0.01  # which is no more than the smoothing adds

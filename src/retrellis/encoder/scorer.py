@@ -8,7 +8,7 @@ import numpy as np
 from retrellis.arrays import Integers, Matrix
 from retrellis.inference.batcher import Batch, EncodedInput
 from retrellis.models.config import GaussianStep, Step, TdnnStep
-from retrellis.models.protocol import Arrays, Runtime, Scorer
+from retrellis.models.protocol import Arrays, Runtime, Scorer, interpolate_rows
 from retrellis.models.registry import MODEL_TYPES
 
 _NETWORK_NOISE = 0.7  # against whitened rows; it keeps the network from learning its speakers
@@ -47,10 +47,7 @@ class EncoderScorer:
         [scores] = self.scorer.log_posteriors(Batch(projected[None], range(len(projected))))
         scores -= self.scorer.log_priors
         scores *= self.is_trained
-        lower = places.astype(np.int64)
-        steps = np.diff(scores, axis=0, append=scores[-1:])[lower - first]
-        steps *= (places - lower).astype(np.float32)[:, None]
-        return np.asarray(scores[lower - first] + steps)
+        return interpolate_rows(scores, places - first)
 
     def arrays(self) -> Arrays:
         inner = {f"scorer/{name}": array for name, array in self.scorer.arrays().items()}

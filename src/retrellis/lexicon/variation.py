@@ -1,7 +1,7 @@
 """How a word's aligned phones differ from the lexicon's, found by an edit alignment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from itertools import islice, product
 from typing import NamedTuple
@@ -22,7 +22,6 @@ _SWAP_COSTS = (500, 700, 1000, 1500)
 _LIKE_SOUNDS = ("pbm", "tdnɾ", "kɡŋ", "fv", "θð", "sz", "ʃʒ", "əɪʌ")
 _RULE_COSTS = 100  # a word's rules cost less than this together
 _CACHED_TOKENS = 2**17
-_SwapCost = Callable[[str, str], int]
 
 
 class Variation(NamedTuple):
@@ -92,11 +91,8 @@ class VariationFinder:
             if aligned in listed:
                 return Realisation(aligned, aligned)
             listed = [one for one in listed if self._as_scored(one) == aligned][:1] or listed
-        # Features are slow to load, and matter only if a swap wins even at its least cost.
         choices = {one: self.rules.matches(before, one, after) for one in listed}
-        canonical, steps = self._nearest(choices, aligned, lambda *_: _SWAP_COSTS[0])
-        if any(step.variant == SWAPPED for step in steps):
-            canonical, steps = self._nearest(choices, aligned, self._swap_cost)
+        canonical, steps = self._nearest(choices, aligned)
         return Realisation(
             canonical,
             tuple(phone for step in steps for phone in step.spoken),
@@ -105,11 +101,11 @@ class VariationFinder:
         )
 
     def _nearest(
-        self, choices: Mapping[Phones, list[RuleMatch]], aligned: Phones, swap_cost: _SwapCost
+        self, choices: Mapping[Phones, list[RuleMatch]], aligned: Phones
     ) -> tuple[Phones, list[_Step]]:
         ranked = []
         for place, (canonical, matches) in enumerate(choices.items()):
-            steps = self._align(canonical, aligned, matches, swap_cost)
+            steps = self._align(canonical, aligned, matches)
             edit_costs, num_rules = divmod(sum(step.cost for step in steps), _RULE_COSTS)
             rank = edit_costs, -num_rules, canonical != aligned, -len(matches), place
             ranked.append((rank, canonical, steps))
@@ -124,9 +120,7 @@ class VariationFinder:
             choices.append([phones for phones in spoken if set(phones) - {GARBAGE}])
         return [sum(parts, ()) for parts in islice(product(*choices), MAX_VARIANTS)]
 
-    def _align(
-        self, canonical: Phones, aligned: Phones, matches: list[RuleMatch], swap_cost: _SwapCost
-    ) -> list[_Step]:
+    def _align(self, canonical: Phones, aligned: Phones, matches: list[RuleMatch]) -> list[_Step]:
         """Find the cheapest steps from the canonical phones to the aligned ones."""
         if self._as_scored(canonical) == aligned:
             return [self._kept(canonical, at, at) for at in range(len(aligned))]
@@ -134,20 +128,14 @@ class VariationFinder:
         best: dict[tuple[int, int], tuple[int, list[_Step]]] = {(0, 0): (0, [])}
         for start, at in product(range(len(canonical) + 1), range(len(aligned) + 1)):
             cost, steps = best[start, at]
-            for step in self._steps(canonical, start, aligned, at, matches, swap_cost):
+            for step in self._steps(canonical, start, aligned, at, matches):
                 end = step.stop, at + len(step.spoken)
                 if end not in best or cost + step.cost < best[end][0]:
                     best[end] = cost + step.cost, [*steps, step]
         return best[len(canonical), len(aligned)][1]
 
     def _steps(
-        self,
-        canonical: Phones,
-        start: int,
-        aligned: Phones,
-        at: int,
-        matches: list[RuleMatch],
-        swap_cost: _SwapCost,
+        self, canonical: Phones, start: int, aligned: Phones, at: int, matches: list[RuleMatch]
     ) -> Iterator[_Step]:
         for first, stop, new, rule in matches:
             if first == start and aligned[at : at + len(new)] in (new, self._as_scored(new)):
@@ -163,7 +151,7 @@ class VariationFinder:
         elif heard == (self._stand_in(canonical[start]),):
             yield self._kept(canonical, start, at)
         elif heard:
-            cost = swap_cost(canonical[start], heard[0])
+            cost = self._swap_cost(canonical[start], heard[0])
             if any(
                 match.start == start for match in matches
             ):  # or a rule would get half the credit

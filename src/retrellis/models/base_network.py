@@ -10,7 +10,13 @@ import numpy as np
 from retrellis.arrays import Integers, Matrix
 from retrellis.inference.batcher import Batch
 from retrellis.models.config import Step
-from retrellis.models.protocol import Arrays, Runtime, TrainingSet, log_posteriors_from_ratios
+from retrellis.models.protocol import (
+    Arrays,
+    Runtime,
+    TrainingSet,
+    interpolate_rows,
+    log_posteriors_from_ratios,
+)
 
 STRIDE = 3  # frames to a step; the network scores steps, and the frames between are interpolated
 
@@ -67,14 +73,10 @@ class BaseNetwork:
 
     def score(self, batch: Batch) -> Matrix:
         places = (np.array(batch.outputs) - batch.outputs.start) / STRIDE
-        earlier, later = places.astype(np.int64), np.ceil(places).astype(np.int64)
-        logits = self.logits(batch.features, batch.outputs.start, later[-1] + 1)
+        logits = self.logits(batch.features, batch.outputs.start, int(np.ceil(places[-1])) + 1)
         steps = log_posteriors_from_ratios(logits, self.log_priors) - self.log_priors
         steps[..., ~self.weights[-1].any(axis=0)] = 0  # it has no view of a phone without a sound
-        scores = np.take(np.diff(steps, axis=1, append=steps[:, -1:]), earlier, axis=1)
-        scores *= (places - earlier).astype(np.float32)[:, None]
-        scores += np.take(steps, earlier, axis=1)
-        return np.asarray(scores)
+        return interpolate_rows(steps, places)
 
     @classmethod
     def fit(cls, step: Step, data: TrainingSet, start: Self | None, runtime: Runtime) -> Self:

@@ -81,6 +81,15 @@ def log_posteriors_from_ratios(ratios: Matrix, log_priors: Matrix) -> Matrix:
     return log_softmax(ratios + log_priors)
 
 
+def interpolate_rows(scores: Matrix, places: NDArray[np.float64]) -> Matrix:
+    """Read (..., rows, pdfs) scores at fractional row numbers, by linear interpolation."""
+    lower = places.astype(np.int64)
+    between = np.take(np.diff(scores, axis=-2, append=scores[..., -1:, :]), lower, axis=-2)
+    between *= (places - lower).astype(np.float32)[:, None]
+    between += np.take(scores, lower, axis=-2)
+    return np.asarray(between)
+
+
 def log_softmax(scores: Matrix) -> Matrix:
     """Turn logits into log probabilities along the last axis, in place."""
     scores -= scores.max(axis=-1, keepdims=True)

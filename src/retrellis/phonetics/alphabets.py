@@ -54,7 +54,6 @@ _OTHER_FORMS = {
     **{"ⁿ": "n", "ᵐ": "m", "ᵑ": "ŋ", "ʱ": "ʰ", "\u030a": "\u0325"},
 }
 _KEPT_MARKS = "\u0325\u0303ʲʷˤʰʼː"  # in the order in which a segment has them
-SPARE_PREFIX = "base:"  # of a phone that no word has, and that only competes with those that do
 WORD_POSITION_SUFFIX = re.compile("(?<=.)_[BEIS]$")  # as in Kaldi's AH0_B
 # Tones, stress, and an underscore that ties two letters, as in t_S, but not that of t_h.
 _SAMPA_PROSODY = re.compile(r'_[THMLBRF1-6]|_(?![0hjw>~?])|["%.!^-]|(?<=[^_])[1-5]+$')

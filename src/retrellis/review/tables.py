@@ -221,7 +221,7 @@ class SentenceTable:
 
     @cached_property
     def _rows_of_runs(self) -> NDArray[np.int64]:
-        """For each utterance of the interval table, its first row and the number of its rows."""
+        """Give each utterance of the interval table its first sentence row and its row count."""
         rows = map(self._numbers.get, self._intervals.index.result().runs)
         pairs = [(0, 0) if numbers is None else (numbers[0], len(numbers)) for numbers in rows]
         return np.array(pairs, np.int64).reshape(-1, 2)
